@@ -13,7 +13,7 @@ VOCABULARY = [
     # It calls itself a bot, or is a browser that a program drives.
     _parts(
         """bot_ bots_ crawl cypress_ dmbrowser googleweblight headless jsdom phantomjs pingdom
-        playwright puppeteer scraper selenium spider synthetic webdriver"""
+        playwright _ptst_ puppeteer scraper selenium spider synthetic wayback webdriver"""
     ),
     # It does a program's job. People's apps have such names too, so in those it shows nothing.
     _parts(
@@ -22,7 +22,7 @@ VOCABULARY = [
         downloader extract favicon feed fetcher finder gather google_ grabber harvest health http
         hunter index insights inspect intelligen lighthouse linter loadtest lookup mapper meter_
         metrics miner_ mirror monitor _node nutch observ optimizer pagespeed parser pentest _perf_
-        performance _perl_ _php_ podcast powershell preview probe proxy _ptst_ python _rank render
+        performance _perl_ _php_ podcast powershell preview probe proxy python _rank render
         research resolver retriev robot rss_ rss scan scrape screenshot _seo_ sitemap sizer snapshot
         sniffer snippet speedtest _stats_ status sucker survey _test_ tester testing thumb tracker
         transcoder unfurl uptime validat verif vulnerab watcher webhook wkhtml"""
@@ -30,7 +30,7 @@ VOCABULARY = [
     # A browser's engine, or a desktop.
     _parts(
         """_amaya_ _arora_ _browse_ browser_ browsex _charon_ chrome _dillo_ edbrowse _elinks_
-        _emacs_ _explorer_ firefox gecko hotjava ibrowse _icab_ iceweasel itunes khtml _kodi_
+        _emacs_ _explorer_ firefox gecko goanna hotjava ibrowse _icab_ iceweasel itunes khtml _kodi_
         konqueror ladybird libvlc _links_ _lotus_ lunascape _lynx_ _mac_ macbook macintosh macos
         midori _mosaic_ mozac _mpv_ _msie msoffice navigator netpositive netscape netsurf _nt_
         offbyone _office_ omniweb _opera_ _osx_ outlook player_ _presto_ quicktime _servo_ shiira
@@ -64,11 +64,14 @@ VOCABULARY = [
     # Too general to be a name by itself.
     _parts("_bot_ _bots_ _robot_ _crawl_ _crawler_ _crawling_ _google_ _spider_ _scraper_"),
     # A job, but only in a product with a version. Schools and firms add such words bare.
-    _parts("_ai_ brand _data_ labs_ seo service _user_"),
+    _parts("_ai_ brand _data_ seo service _user_"),
     # A feed reader, if it opens the header.
     _parts("_feed podcast _rss rss_"),
     # What is written where there was no header.
     _parts("_empty_ _none_ _null_ _other_ _undefined_ _unknown_"),
+    # Internet Explorer, and then the word after which its add-ons write.
+    _parts("_msie trident"),
+    _parts("_windows_"),
 ]
 # Words that only happen to hold one of the parts.
-HARMLESS = _parts("cubot abbot talbot magento autoproxy _feedback user_agent")
+HARMLESS = _parts("cubot abbot talbot magento autoproxy _feedback user_agent masking_agent google_tr_")

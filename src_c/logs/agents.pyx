@@ -18,6 +18,16 @@ cdef enum:
     LOG_MAX_OWN_NAMES = 2000
 
 
+cdef inline bint log_cuts_word(Span header, size_t start, size_t length) noexcept nogil:
+    """Whether a part lies inside a longer word, as the list's "008/" does in "TS1008/1.0"."""
+    cdef const uint8_t* at = header.text + start
+    cdef const uint8_t* end = at + length
+    if start and log_is_alphanumeric(at[0]) and log_is_alphanumeric((at - 1)[0]):
+        if log_is_letter(at[0]) == log_is_letter((at - 1)[0]):
+            return True
+    return start + length < header.length and log_is_letter((end - 1)[0]) and log_is_letter(end[0])
+
+
 @cython.final
 cdef class LogAgents:
     """The patterns, names and signs that mark bots. One thread uses it at a time."""
@@ -63,7 +73,7 @@ cdef class LogAgents:
         return signature, pattern
 
     def first_match(self, bytes text not None):
-        return self.first_pattern(span_of(text))
+        return self.first_pattern(span_of(text), False)
 
     def read(self, bytes header not None, bint is_limited):
         cdef Span text = self.read_signs(span_of(header))
@@ -98,7 +108,7 @@ cdef class LogAgents:
     cdef int confirms(self, int32_t pattern, Span header) except -1 with gil:
         return bool(self.confirm(pattern, bytes_of(header)))
 
-    cdef int32_t first_pattern(self, Span header) except -2 nogil:
+    cdef int32_t first_pattern(self, Span header, bint whole_words) except -2 nogil:
         cdef const LogNeedle* needle
         cdef uint64_t refused = 0
         cdef int32_t[64] refused_patterns
@@ -108,11 +118,12 @@ cdef class LogAgents:
             needle = self.needles.find(header.text + i, header.length - i, NULL)
             while needle:
                 pattern = needle.value >> 1
-                if needle.value & 1:
-                    return pattern
-                # A header that repeats a needle must not cost a Python call each time.
                 slot = pattern & 63
-                if not (refused >> slot & 1 and refused_patterns[slot] == pattern):
+                if needle.value & 1:
+                    if not (whole_words and log_cuts_word(header, i, needle.text.length)):
+                        return pattern
+                # A header that repeats a needle must not cost a Python call each time.
+                elif not (refused >> slot & 1 and refused_patterns[slot] == pattern):
                     if self.confirms(pattern, header):
                         return pattern
                     refused |= <uint64_t>1 << slot
@@ -182,7 +193,8 @@ cdef class LogAgents:
     cdef uint64_t sign(self, Span header, int32_t* pattern) except? 1 nogil:
         """A header's signature, or 0, and its first pattern, or -1."""
         header = self.read_signs(header)
-        pattern[0] = -1 if self.reading.is_app else self.first_pattern(header)
+        cdef bint seems_a_browser = not self.reading.is_bot
+        pattern[0] = -1 if self.reading.is_app else self.first_pattern(header, seems_a_browser)
         cdef uint64_t signature = self.names_signature(header)
         if pattern[0] >= 0:
             signature = hash_pair(signature, pattern[0])

@@ -30,10 +30,15 @@ cdef enum:
     SIGN_TOOL_IF_PRODUCT = 1 << 11
     SIGN_FEED = 1 << 12
     SIGN_PLACEHOLDER = 1 << 13
-    SIGN_CONTACT = 1 << 14  # This and those below come from elsewhere than the vocabulary.
-    SIGN_UNKNOWN = 1 << 15  # no browser's word
-    SIGN_BROWSER_WORD = 1 << 16  # one of `robotsfast._agents.BROWSER_WORDS`
-    SIGN_PREFIXED = 1 << 17  # A product stands before a browser's header.
+    SIGN_EXPLORER = 1 << 14
+    SIGN_WINDOWS = 1 << 15
+    SIGN_CONTACT = 1 << 16  # This and those below come from elsewhere than the vocabulary.
+    SIGN_UNKNOWN = 1 << 17  # no browser's word
+    SIGN_BROWSER_WORD = 1 << 18  # one of `robotsfast._agents.BROWSER_WORDS`
+    SIGN_PREFIXED = 1 << 19  # A product stands before a browser's header.
+    SIGN_INTRODUCED = 1 << 20  # A name stands where browsers have none.
+    # After both, any program on the computer could write into Internet Explorer's brackets.
+    SIGN_ADD_ONS = SIGN_EXPLORER | SIGN_WINDOWS
     SIGN_PERSON = SIGN_BROWSER | SIGN_DEVICE | SIGN_APP | SIGN_SAFARI
 
 # How likely a phrase is to be the sender's name.
@@ -137,6 +142,15 @@ cdef bint log_is_host(const uint8_t* start, const uint8_t* end) noexcept nogil:
     )
 
 
+cdef inline bint log_is_language(const uint8_t* word, const uint8_t* end) noexcept nogil:
+    return end - word == 5 and word[2] in b"-_"
+
+
+cdef inline bint log_follows_via(const uint8_t* header, const uint8_t* word) noexcept nogil:
+    """A proxy such as Google Translate adds "(via HOST)" to a person's header."""
+    return word - header > 5 and log_starts(log_span(word - 5, word), b"(via ", 5)
+
+
 cdef Span log_contact_host(const uint8_t* at, const uint8_t* end) noexcept nogil:
     """The host of the web or mail address in a word, or an empty span."""
     cdef const uint8_t* start = at
@@ -168,7 +182,7 @@ cdef inline void log_conclude(LogReading* reading, int signs) noexcept nogil:
     cdef const uint8_t* name = reading.name.text
     cdef size_t i
     # Some browsers give their maker's address, but none as "+https://...".
-    if signs & SIGN_BOT or (signs & SIGN_CONTACT and not signs & SIGN_APP):
+    if signs & (SIGN_BOT | SIGN_INTRODUCED) or (signs & SIGN_CONTACT and not signs & SIGN_APP):
         reading.is_bot = True
     elif not signs & (SIGN_BROWSER | SIGN_DEVICE | SIGN_SAFARI):
         reading.is_bot = signs & (SIGN_UNKNOWN | SIGN_CONTACT | SIGN_TOOL) != 0
@@ -241,6 +255,9 @@ cdef class LogSigns:
             i += part.text.length - 1 if part and not part.value else 1
         return signs
 
+    cdef inline bint says_bot(self, const uint8_t* word, const uint8_t* end) noexcept nogil:
+        return self.look_up(log_span(word, end), end - word) & (SIGN_BOT | SIGN_TOOL) != 0
+
     cdef inline bint is_browser_word(self, Span name) noexcept nogil:
         cdef uint8_t[16] lower
         cdef size_t i
@@ -260,9 +277,9 @@ cdef class LogSigns:
         cdef const uint8_t* phrase = NULL  # where the run of names began that ends in this word
         cdef Span host
         cdef LogRank rank = RANK_NONE
-        cdef int signs, seen = 0, depth = 0
+        cdef int signs, seen = 0, in_brackets = 0, depth = 0
         cdef uint8_t roles
-        cdef bint has_version, is_program, is_name, is_joined
+        cdef bint has_version, is_program, is_name, is_joined, is_add_on
         cdef bint in_model = False, is_introduced = False, is_likeness = False
         # Before Mozilla/5.0, a browser might name nothing but its platform.
         cdef bint is_old = (
@@ -276,24 +293,27 @@ cdef class LogSigns:
                     phrase, is_likeness = NULL, False
                     depth = max(depth + (at[0] == c"(") - (at[0] == c")"), 0)
                     if at[0] == c")" and not depth:
-                        in_model = is_introduced = False
+                        in_model = is_introduced = in_brackets = 0
                 at += 1
                 continue
             word, roles = at, 0
             while at < end and LOG_ROLES[at[0]] < LOG_BLANK:
                 roles |= LOG_ROLES[at[0]]
                 at += 1
+            is_add_on = in_brackets & SIGN_ADD_ONS == SIGN_ADD_ONS
             if roles & (LOG_AT_SIGN | LOG_PUNCTUATION) or word[0] == c"w":
                 host = log_contact_host(word, at)
                 if host.length:
                     if word > header and (word - 1)[0] == c"+":
                         seen |= SIGN_BOT
-                    elif word - header < 5 or not log_starts(log_span(word - 5, end), b"SV1; ", 5):
-                        seen |= SIGN_CONTACT  # After "SV1" it is an Internet Explorer add-on's.
+                    elif not is_add_on or roles & LOG_AT_SIGN or self.says_bot(host.text, at):
+                        seen |= SIGN_CONTACT
                     log_offer_name(&reading, host, RANK_HOST)
                     phrase, is_introduced = NULL, False
                     continue
             name_end = log_name_end(word, at)
+            if depth and log_follows_via(header, word) and log_is_host(word, name_end):
+                continue
             signs = self.signs_of(log_span(word, at), name_end - word)
             if signs & SIGN_PLACEHOLDER and word == header and name_end == end:
                 break
@@ -302,7 +322,11 @@ cdef class LogSigns:
             elif signs & SIGN_GENERIC:
                 signs &= ~SIGN_TOOL
             has_version = name_end < at and name_end[0] == c"/"
-            if signs & SIGN_NAME_FOLLOWS and depth:
+            if depth:
+                in_brackets |= signs
+            if signs & (SIGN_EXPLORER | SIGN_APP) and depth:
+                seen &= ~SIGN_INTRODUCED  # It was an app's name, or a firm's before "MSIE".
+            if signs & SIGN_NAME_FOLLOWS and depth and not has_version:
                 seen |= signs
                 phrase, in_model, is_introduced, is_likeness = NULL, False, True, False
                 continue
@@ -310,11 +334,13 @@ cdef class LogSigns:
                 seen |= signs & SIGN_PERSON
                 if not signs & SIGN_APP:
                     memset(word, c" ", at - word)
+                if signs & SIGN_BUILD and at < end and at[0] == c";":
+                    in_model = False
                 continue
             if signs & SIGN_MODEL_FOLLOWS and (depth or (end - at > 1 and at[1] == c"(")):
                 in_model = True
             if signs & SIGN_BROWSER_WORD:
-                if is_old and depth:
+                if depth and (is_old or log_starts(log_span(header, at), b"Mozilla/5.0 (X11", 16)):
                     seen |= SIGN_BROWSER
                 elif word[0] == c"V" and log_starts(log_span(word, end), b"Version/4.0 Chrome", 18):
                     seen |= SIGN_APP  # Android's WebView
@@ -329,13 +355,13 @@ cdef class LogSigns:
                 and (is_program or not signs & SIGN_PERSON & ~SIGN_APP)
                 and ((phrase and not has_version) or not signs & SIGN_BROWSER_WORD)
             )
-            if word == header and (is_name or not log_is_letter(word[0])):
+            if word == header and (is_name or not log_is_alphanumeric(word[0])):
                 # No app puts a comma between its own name and a whole browser's header.
                 is_joined = log_starts(log_span(at, end), b", Mozilla/", 10)
                 seen |= SIGN_BOT if is_joined else SIGN_UNKNOWN
                 if is_name and has_version and log_starts(log_span(at, end), b" Mozilla/", 9):
                     seen |= SIGN_PREFIXED
-            elif is_name and name_end - word > 3 and word[2] != c"-":  # "en-GB" is a language.
+            elif is_name and name_end - word > 3 and not log_is_language(word, name_end):
                 seen |= SIGN_UNKNOWN
             is_likeness = signs & SIGN_LIKE != 0
             seen |= signs if is_name else signs & SIGN_PERSON
@@ -346,11 +372,11 @@ cdef class LogSigns:
             if phrase == NULL:
                 phrase = word
                 rank = RANK_OPENING if word == header else RANK_WORD
-            if log_is_host(word, name_end):
+            if log_is_host(word, name_end) and not is_add_on:
                 signs |= SIGN_TOOL
                 seen |= SIGN_TOOL
-            if is_introduced and name_end - word > 1:
-                seen |= SIGN_BOT
+            if is_introduced and name_end - word > 1 and not log_is_language(word, name_end):
+                seen |= 0 if signs & SIGN_APP else SIGN_INTRODUCED
                 rank = RANK_INTRODUCED
             is_introduced = False
             if signs & SIGN_GENERIC:

@@ -32,6 +32,10 @@ def android(model):
     return f"Mozilla/5.0 (Linux; Android 14; {model}) {WEBKIT} Chrome/131.0 Mobile Safari/537.36"
 
 
+def explorer(add_on):
+    return f"Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; Trident/4.0; {add_on})"
+
+
 def scan_of_headers(scan, headers, *rules):
     return scan([json.dumps({"uri": "/private/", "ua": text}) for text in headers], *rules)
 
@@ -103,6 +107,12 @@ def test_labelled_headers(scan):
         ("Saucer/1.0 (darwin arm64)", "Saucer"),
         ("Armadillo/1.0", "Armadillo"),
         ("Mozilla/4.0 (compatible; MSIE 6.0; Saucer http://tea.example)", "tea.example"),
+        (explorer("http://tea.example/crawler.html"), "tea.example"),
+        (explorer("+http://tea.example/"), "tea.example"),
+        (explorer("me@tea.example"), "tea.example"),
+        (explorer("SaucerMonitor"), "SaucerMonitor"),
+        (f"{explorer('SV1')} http://tea.example/", "tea.example"),
+        (android("Nexus 7 Build/JRO03D; Catchpoint"), "Catchpoint"),
         (DESKTOP.replace("Gecko", "Gecko; Saucer"), "Saucer"),
         (f"{android('Nexus 5X Build/MMB29P')} (compatible; Saucer/1.0)", "Saucer"),
         (android("Pixel 2; SaucerBot/1.0"), "SaucerBot"),
@@ -138,6 +148,15 @@ def test_a_bot_in_no_list_goes_by_its_own_name(scan, header, name):
         "Lynx/2.9.0 libwww-FM/2.14",
         "Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; .NET CLR 2.0.50727; InfoPath.2)",
         "Mozilla/4.0 (compatible; MSIE 6.0; Windows NT 5.1; SV1; http://saucer.example)",
+        *map(explorer, ["Supplied by Tea.net", "Tea 1.4 from: http://tea.example/", "www.tea.edu"]),
+        "Mozilla/5.0 (Windows NT 6.1; Trident/7.0; tea.example; rv:11.0) like Gecko",
+        "Mozilla/5.0 (compatible; TeaSchool; MSIE 10.0; Windows NT 6.2; Trident/6.0)",
+        "Mozilla/5.0 (compatible; Tea Web Browser; AROS) AppleWebKit/525.1",
+        DESKTOP.replace("Gecko", "Gecko; en-GB"),
+        f"{DESKTOP},gzip(gfe) (via translate.google.com)",
+        f"{DESKTOP} FluidApp Tab1008/1.0",  # The list has "Fluid" and "008/".
+        "Mozilla/5.0 (X11; Linux i686)",
+        "10575",
         "Mozilla/4.7 [en] (X11; I; IRIX 6.5 IP32)",
         f"{FIREFOX} Saucer.com Toolbar 2.0",
         f"{FIREFOX} (Debian-1.5.dfsg)",
