@@ -14,6 +14,8 @@ _ENOUGH_REQUESTS = 10  # Fewer may well all lack a User-Agent.
 _SAMPLE_AGENTS = 200
 # A referrer, a list of addresses, or a number.
 _NOT_AN_AGENT = rb"https?://\S*|[.:a-f]*\d[\d.:a-f, ]*"
+# A host or a cookie. A monitor may call itself so, and these count only if they are all there is.
+_UNLIKE_AN_AGENT = _NOT_AN_AGENT + rb"|[\w.-]+\.[a-z]+(?::\d+)?|[\w.-]+=.*"
 
 
 class Needs(NamedTuple):
@@ -64,7 +66,7 @@ class FileCheck:
         if self._readable >= _ENOUGH_REQUESTS and not self._agents:
             raise InputError(
                 f"{name}: the User-Agent field is empty on every line, so bots cannot be told "
-                "from people; have the server log that header"
+                f"from people; have the server log that header or, {self._advice('user_agent')}"
             )
 
     def _check_fields(self, name: str) -> None:
@@ -101,6 +103,10 @@ class FileCheck:
 
     def _check_agents(self, name: str) -> None:
         odd = [agent for agent in self._agents if re.fullmatch(_NOT_AN_AGENT, agent)]
+        if len(self._agents) >= _ENOUGH_REQUESTS and all(
+            re.fullmatch(_UNLIKE_AN_AGENT, agent) for agent in self._agents
+        ):
+            odd = self._agents
         if 2 * len(odd) > len(self._agents) and not self._needs.formats.is_custom:
             example = odd[0][:60].decode("utf-8", "replace")
             raise InputError(

@@ -37,6 +37,16 @@ _LAYOUTS: dict[str, tuple[str, Escapes]] = {
         "$http_x_forwarded_for",
         "percent",
     ),
+    "IIS, less its #Fields": (
+        "$date $time $word $request_method $uri $args $number $word $remote_addr "
+        "$http_user_agent $http_referer $status $number $number $number",
+        "plus",
+    ),
+    "EasyEngine and WordOps": (
+        '$remote_addr $word $word [$time] $site "$request" $status $bytes_sent "$http_referer" '
+        '"$http_user_agent"',
+        "backslash",
+    ),
     "bunny.net": (
         "$word|$status|$time|$bytes_sent|$number|$remote_addr|$http_referer|$request_uri|$any|"
         "$http_user_agent|",

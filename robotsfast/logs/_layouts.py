@@ -58,6 +58,7 @@ _OUR_VARIABLES = {
     "$remote_addr": Step("client", shape="address"),
     "$address_and_port": Step("client", shape="address-and-port"),
     "$peer": Step("client", shape="word"),
+    "$site": Step("host", shape="word"),
     "$status": Step("status", shape="number"),
     "$bytes_sent": Step("bytes", shape="number"),
     "$date": Step("date", shape="word"),

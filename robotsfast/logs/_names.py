@@ -47,8 +47,8 @@ _HEADS = ranked(
         "port": "sport serverport",
         "scheme": "scheme csprotocol protocol proto",
         "time": "starttimestamp startutc startlocal starttime ts timeiso8601 timelocal msec "
-        "timesec timestamp time datetime date timegenerated epoch utc iso8601 start at when "
-        "unixtime requesttime endtimestamp endtime day clock t",
+        "timesec timestamp time datetime date timegenerated timegeneratedutc epoch utc iso8601 "
+        "start at when unixtime requesttime endtimestamp endtime day clock t",
         "zone": "timezone tz utcoffset",
         "request": "request requestline firstline req",
         "method": "requestmethod httpmethod method methodname verb",
@@ -96,8 +96,8 @@ _FAMILIAR = _set(
 )
 # Words that change nothing after a head, as in `user_agent.original`.
 _SUFFIXES = _set(
-    """d full header int keyword millis ms nano original raw s sec str string text unix value
-    values"""
+    """d full header int keyword micros millis ms nano nanos ns original raw s sec str string
+    text unix us usec value values"""
 )
 # A key with one of these words, or under one, is about something else.
 _OTHER_THINGS = _set(
@@ -122,6 +122,7 @@ _WHOLE_NAMES = {
     "reqpath": Meaning("path", 1, ("lacks-slash",)),  # Akamai
     "requestpath": Meaning("url", 1),  # Traefik
     "proxyip": Meaning("skip"),
+    "proxyhost": Meaning("skip"),  # nginx's upstream
     "edgeip": Meaning("skip"),
     "reqtime": Meaning("skip"),
 }
@@ -208,6 +209,9 @@ def _meaning(keys: list[list[str]]) -> Meaning:
     above = [word for parent in parents for word in parent]
     if whole := _WHOLE_PATHS.get("".join([*above, *words]).removeprefix("attributes")):
         return whole
+    if above == ["proxy"] and words in (["host"], ["path"]):
+        # Vercel's own `host` and `path` are the deployment's and the route's.
+        return Meaning(words[0], 1, ("sure",))
     if not words or not _OTHER_THINGS.isdisjoint(above):
         return Meaning("skip")
     if "body" in above and {"req", "request"} & set(above):  # what a client posted

@@ -74,4 +74,6 @@ VOCABULARY = [
     _parts("_windows_"),
 ]
 # Words that only happen to hold one of the parts.
-HARMLESS = _parts("cubot abbot talbot magento autoproxy _feedback user_agent masking_agent google_tr_")
+HARMLESS = _parts(
+    "cubot abbot talbot magento autoproxy _feedback user_agent masking_agent google_tr_"
+)

@@ -11,6 +11,7 @@ MAX_TITLE_LINES = 30
 _MAX_HEADING_BYTES = 1 << 16
 _MAX_ROW_LINES = 100  # Beyond them, a quote was left open by mistake.
 _SEPARATORS = ",\t;|"
+_NOT_A_HEADING = re.compile(rb"[{=]|(?<![A-Za-z])/|/(?![A-Za-z])")  # "Date/Time" is a name.
 _PLAIN_NAME = re.compile(r"[A-Za-z_@][\w.-]*")
 _HOLDS_THE_REQUEST = {"request", "target", "url", "path", "message", "agent"}
 
@@ -22,9 +23,9 @@ class Heading(NamedTuple):
 
 
 def as_heading(line: bytes, names: Names) -> Heading | None:
-    """A line of names, some of which mean something. A log's own lines have slashes or braces."""
+    """A line of names, some of which mean something. A log's own lines have braces or paths."""
     line = line.strip()
-    if len(line) > _MAX_HEADING_BYTES or any(mark in line for mark in b"/{="):
+    if len(line) > _MAX_HEADING_BYTES or _NOT_A_HEADING.search(line):
         return None
     import csv
 

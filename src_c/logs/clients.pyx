@@ -14,6 +14,8 @@ cdef enum:
     LOG_SEEN_PAGES = 1 << 20
     LOG_FORGOTTEN_BITS = 1 << 26
     LOG_LEAST_STEADY_SECONDS = 2
+    LOG_RECENT_PAGES = 16  # as in _suspects.py
+    LOG_VISIT_PAGES = 32  # Most clients take no more, and never pay for what follows their rounds.
 
 
 cdef enum LogResource:
@@ -39,8 +41,12 @@ cdef struct LogClient:
     uint32_t main_header, main_header_lead  # Boyer and Moore's majority vote.
     uint32_t host, asset_host  # Hashes of those of its latest page and its latest asset.
     # These are of its new pages. Times are in seconds.
-    uint32_t first, last, latest, gap, steady_gaps, days
+    uint32_t first, last, latest, gap, steady_gaps, days, day_pages, most_day_pages
     uint32_t first_hour, last_hour, most_hours  # Its runs of hours that each had one.
+    # These are of the pages that it took again, after its first LOG_VISIT_PAGES. `last` is too.
+    uint32_t revisits, returns  # A return is to one of its `recent` pages.
+    uint32_t latest_revisit, revisit_gap, paused_revisits, steady_revisits
+    uint16_t[LOG_RECENT_PAGES] recent
 
 
 # A request, ready to be counted for its address and then its network.
@@ -140,13 +146,34 @@ cdef inline uint64_t log_page_key(
     return hash_pair(log_client_key(address, is_network), page)
 
 
+cdef inline bint log_is_steady(uint32_t gap, uint32_t before) noexcept nogil:
+    return gap >= LOG_LEAST_STEADY_SECONDS and gap // 2 <= before and before // 2 <= gap
+
+
+cdef inline void log_count_revisit(LogClient* client, uint16_t page, int64_t ms) noexcept nogil:
+    cdef uint16_t matches = 0
+    cdef int i
+    for i in range(LOG_RECENT_PAGES):
+        matches |= client.recent[i] == page
+    client.revisits += 1
+    client.returns += matches
+    if ms == LOG_NO_TIME:
+        return
+    cdef uint32_t time = <uint32_t>(ms // 1000), latest = client.latest_revisit
+    cdef uint32_t gap = max(time, latest) - min(time, latest)
+    client.paused_revisits += gap > 0
+    client.steady_revisits += log_is_steady(gap, client.revisit_gap)
+    client.last, client.latest_revisit, client.revisit_gap = max(client.last, time), time, gap
+
+
 cdef inline void log_time_new_page(LogClient* client, uint32_t time) noexcept nogil:
     cdef uint32_t hour = time // 3600
     cdef uint32_t gap = time - client.latest if time > client.latest else client.latest - time
-    client.days += time // 86_400 != client.latest // 86_400
-    client.steady_gaps += (
-        gap >= LOG_LEAST_STEADY_SECONDS and gap // 2 <= client.gap and client.gap // 2 <= gap
-    )
+    if time // 86_400 != client.latest // 86_400:
+        client.days += 1
+        client.most_day_pages, client.day_pages = max(client.most_day_pages, client.day_pages), 0
+    client.day_pages += 1
+    client.steady_gaps += log_is_steady(gap, client.gap)
     client.first = min(client.first - 1, time - 1) + 1  # 0 stands for none.
     client.last, client.latest, client.gap = max(client.last, time), time, gap
     if hour + 1 < client.first_hour or hour > client.last_hour + 1:
@@ -302,6 +329,10 @@ cdef class LogClients:
             client.new_pages += 1
             if record.time != LOG_NO_TIME:
                 log_time_new_page(client, <uint32_t>(record.time // 1000))
+        elif client.pages > LOG_VISIT_PAGES:
+            log_count_revisit(client, <uint16_t>visit.page, record.time)
+        if client.pages > LOG_VISIT_PAGES:
+            client.recent[client.pages % LOG_RECENT_PAGES] = <uint16_t>visit.page
 
     cdef int point(self, uint64_t key, size_t number) noexcept nogil:
         cdef LogAnswer* slot = <LogAnswer*>index_claim(&self.numbers, key, sizeof(LogAnswer))
@@ -376,6 +407,7 @@ cdef class LogClients:
         cdef dict described = client[0]
         described["address"] = bytes_of(Span(<const uint8_t*>client.address, 16))
         described["peak"] = client.peak.most
+        described["most_day_pages"] = max(client.most_day_pages, client.day_pages)
         described["has_assets"] = log_has_assets(client)
         described["was_forgotten"] = self.was_forgotten(client.hash)
         return described
@@ -413,7 +445,8 @@ cdef class LogClients:
         """For each client with that many new pages: its figures, and three sets of habits.
 
         They are those of its host's addresses, of its host's networks, and of its own addresses.
-        `fewest` are enough if it read robots.txt, or took `least_pages` in a minute.
+        `fewest` are enough if it read robots.txt, or took `least_pages` in a minute. Any number is,
+        if it went back to `least_pages` that were not among its recent ones.
         """
         cdef Index habits = Index(NULL, 0, 0, 0)
         cdef const LogClient* client
@@ -434,7 +467,10 @@ cdef class LogClients:
             for i in range(self.size()):
                 client = self.at(i)
                 is_marked = client.robots_fetches or client.peak.most >= least_pages
-                if client.pages and client.new_pages >= (fewest if is_marked else least_pages):
+                if client.pages and (
+                    client.new_pages >= (fewest if is_marked else least_pages)
+                    or client.revisits - client.returns >= least_pages
+                ):
                     found.append((
                         self.describe(client),
                         log_habits(&habits, hash_pair(client.host, False)),

@@ -116,6 +116,9 @@ cdef bint log_split_client(Span rest, Span* fields) noexcept nogil:
     if log_starts(rest, b"- ", 2):
         return True
     word = log_take_word(&rest)
+    if log_starts(word, b"(", 1) and log_ends(word, b")", 1):  # Elastic Beanstalk
+        fields[LOG_FORWARDED] = Span(word.text + 1, word.length - 2)
+        return log_starts(rest, b"- ", 2)
     if log_is_address(word):
         fields[LOG_FORWARDED], fields[LOG_CLIENT] = fields[LOG_CLIENT], word
         return log_starts(rest, b"- ", 2)
@@ -142,7 +145,7 @@ cdef void log_search_client(Span rest, Span* fields) noexcept nogil:
             second = word
         if not log_is_address(word):  # It may have a file's name joined on, as from grep -C.
             tail = log_end(word)
-            while tail > word.text and (tail - 1)[0] not in b":-|":
+            while tail > word.text and (tail - 1)[0] not in b":-|]":
                 tail -= 1
             word = log_span(tail, log_end(word))
         if log_is_address(word):
@@ -155,6 +158,30 @@ cdef void log_search_client(Span rest, Span* fields) noexcept nogil:
         fields[LOG_CLIENT] = first
     elif count == 4 and log_is_site_name(first):
         fields[LOG_HOST], fields[LOG_CLIENT] = first, second
+
+
+cdef void log_search_forwarded(Span rest, Span* fields, Span proxies) noexcept nogil:
+    """If the client is a proxy, look for the addresses that it passed on among the last fields."""
+    cdef uint8_t[16] address
+    cdef Span word, first, peer = fields[LOG_CLIENT]
+    cdef const uint8_t* mark
+    if not (log_address(peer, address) and log_in_ranges(proxies, address)):
+        return
+    if log_is_address(fields[LOG_FORWARDED]):
+        return
+    while rest.length:
+        word = log_take_word(&rest)
+        mark = log_seek(word.text, log_end(word), c"=")
+        first = log_span(word.text, mark)
+        if mark < log_end(word) and (log_ends(first, b"xff", 3) or log_ends(first, b"for", 3)):
+            word = log_span(mark + 1, log_end(word))
+        peer = word
+        first = log_next_address(&peer)
+        # An upstream's address has a port.
+        if log_address(first, address) and log_end(first) == peer.text:
+            if peer.length > 1 or not log_in_ranges(proxies, address):
+                fields[LOG_FORWARDED] = word
+                return
 
 
 cdef Span log_unwrap(Span line) noexcept nogil:
@@ -183,8 +210,12 @@ cdef inline bint log_split_common(Span line, Span* fields) noexcept nogil:
     cdef const uint8_t* at = log_next_quote(quotes, start, start, end)
     while at < end and not (at - start > 12 and log_opens_request(at)):
         at = log_quote(start, at + 1, end)
-    if at == end:
-        return False
+    cdef const uint8_t* bracket = at - 2
+    if at == end:  # Pantheon, and many a copied format, have two spaces here.
+        at = quotes.marks[0]
+        bracket = at - 3
+        if not (start + 12 < at < end and quotes.count and memcmp(bracket, b"]  ", 3) == 0):
+            return False
     cdef const uint8_t* stop = at - 29 if at - start >= 29 else at
     if stop[0] != c"[":
         stop = at
@@ -192,7 +223,7 @@ cdef inline bint log_split_common(Span line, Span* fields) noexcept nogil:
             stop -= 1
         if stop == start:
             return False
-    fields[LOG_TIME] = log_span(stop + 1, at - 2)
+    fields[LOG_TIME] = log_span(stop + 1, bracket)
     if fields[LOG_CLIENT].text == NULL:
         log_search_client(log_span(start, stop), fields)
 

@@ -36,6 +36,12 @@ cdef bint log_in_ranges(Span ranges, const uint8_t* address) noexcept nogil:
     return low < ranges.length // 32 and memcmp(ranges.text + 32 * low, address, 16) <= 0
 
 
+cdef inline bint log_may_be_masked(const uint8_t* address) noexcept nogil:
+    """Hosts that anonymise their logs zero IPv4's last byte, and at least half of IPv6."""
+    cdef bint is_ipv4 = rf_load8(address) == 0
+    return address[15] == 0 if is_ipv4 else rf_load8(address + 8) == 0
+
+
 @cython.final
 cdef class LogIdentities:
     """`look_up` gives the owner of each address in a list, or None when it will give no more."""
@@ -97,7 +103,9 @@ cdef class LogIdentities:
                 return LOG_CLAIMED
             if owner.value == proof.dns_owner:
                 return LOG_VERIFIED
-        return LOG_IMPERSONATED if proof.is_complete else LOG_CLAIMED
+        if proof.is_complete and not log_may_be_masked(address):
+            return LOG_IMPERSONATED
+        return LOG_CLAIMED
 
     cdef LogIdentity of(self, const LogRecord* record, const LogProof* proof) noexcept nogil:
         """Only the public address nearest to the server can verify a request.

@@ -244,6 +244,7 @@ cdef const uint8_t* log_split_layout(
     cdef const LogStep* step
     cdef LogClock clock
     cdef Py_ssize_t i
+    cdef bint is_w3c = layout.escapes == LOG_PLUS or layout.escapes == LOG_PERCENT
     if layout.has_patterns:
         memset(&clock, 0, sizeof(clock))
     for i in range(layout.count):
@@ -259,7 +260,7 @@ cdef const uint8_t* log_split_layout(
         if step.shape != SHAPE_ANY:
             if not log_take_value(step, log_span(at, stop), end, fields):
                 return NULL
-        elif layout.escapes == LOG_PLUS and stop - at >= 2 and at[0] == (stop - 1)[0] == c'"':
+        elif is_w3c and stop - at >= 2 and at[0] == (stop - 1)[0] == c'"':
             fields.at[step.field] = log_span(at + 1, stop - 1)
         else:
             fields.at[step.field] = log_span(at, stop)

@@ -147,6 +147,11 @@ cdef class LogReader:
         if fields.at[LOG_AGENT].length == 0 and fields.at[LOG_FORWARDED].text == NULL:
             if log_ends(line, b'"', 1) and self.read_known(line):
                 return True
+        cdef const uint8_t* rest = max(
+            log_end(fields.at[LOG_AGENT]), log_end(fields.at[LOG_FORWARDED])
+        )
+        if rest and log_end(line) - rest > 8:  # There is room for an address.
+            log_search_forwarded(log_span(rest + 1, log_end(line)), fields.at, self.carry.proxies)
         return self.finish(fields, LOG_BACKSLASH)
 
     cdef bint read_unusual(self, Span line) noexcept nogil:

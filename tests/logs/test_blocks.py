@@ -2,19 +2,13 @@
 
 import csv
 import json
-import os
-import shutil
-import socket
-import subprocess
-import time
-from contextlib import contextmanager
-from http.client import HTTPConnection
 
 import pytest
 
 from examples.workloads import access_logs
 from examples.workloads.visitors import ROBOTS, Shop, in_order
 from tests.logs import support as logs_support
+from tests.logs.daemons import apache, nginx
 from tests.logs.support import FIREFOX, GOOGLEBOT, line
 from tests.support import run
 
@@ -22,35 +16,6 @@ scan = logs_support.scan
 
 SCRAPY = "Scrapy/2.11"
 FORMATS = ["ips", "nginx", "apache", "cloudflare"]
-NGINX, APACHE = (
-    shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    for name in ("nginx", "apache2")
-)
-# Both servers take the client's address from a header, so that loopback can stand for any.
-NGINX_CONFIG = """
-daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
-http {{
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
-    uwsgi_temp_path .; scgi_temp_path .; access_log off;
-    set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For;
-    server {{ listen 127.0.0.1:{port}; root {folder}; include {folder}/blocked;
-        location /closed {{ deny all; }} }}
-}}
-"""
-APACHE_CONFIG = """
-ServerName localhost
-Listen 127.0.0.1:{port}
-PidFile {folder}/apache.pid
-ErrorLog {folder}/error.log
-DocumentRoot /usr/lib/apache2
-{modules}
-RemoteIPHeader X-Forwarded-For
-RemoteIPInternalProxy 127.0.0.1
-Include {folder}/blocked
-<Location /closed>
-Require all denied
-</Location>
-"""
 
 
 def violation(ip, agent=SCRAPY):
@@ -146,53 +111,40 @@ def test_a_list_replaces_only_a_list(write_list, tmp_path):
     assert b"a file each" in write_list("ips", "--html", tmp_path / "new", name="new").stderr
 
 
-@contextmanager
-def serving(command, port):
-    # Apache signals its whole process group when it stops.
-    with subprocess.Popen(command, start_new_session=True) as server:
-        try:
-            deadline = time.monotonic() + 30
-            while True:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                assert server.poll() is None
-                assert time.monotonic() < deadline
-                time.sleep(0.02)
-            yield
-        finally:
-            server.terminate()
+def test_an_anonymised_address_is_not_blocked(scan):
+    lines = [violation(ip) for ip in ("192.0.2.0", "2001:db8:1:2::", "2001:db8::100")]
+    blocked, spared = scan(lines, ROBOTS).block_list()
+    assert list(blocked) == ["2001:db8::100"]
+    assert set(spared.values()) == {"end in zeros, as anonymised ones do"}
 
 
-def is_refused(port, address, path="/missing"):
-    connection = HTTPConnection("127.0.0.1", port, timeout=30)
-    try:
-        connection.request("GET", path, headers={"X-Forwarded-For": address})
-        return {403: True, 404: False}[connection.getresponse().status]
-    finally:
-        connection.close()
+def is_refused(server, address, path="/missing"):
+    answer = server.send(f"GET {path} HTTP/1.0\r\nX-Forwarded-For: {address}\r\n\r\n".encode())
+    return {b"403": True, b"404": False}[answer.split()[1]]
 
 
-@pytest.mark.skipif(not ((NGINX and APACHE) or os.environ.get("CI")), reason="no nginx or Apache")
 @pytest.mark.parametrize("is_empty", [False, True])
 @pytest.mark.parametrize("format", ["nginx", "apache"])
 def test_nginx_and_apache_refuse_the_list(write_list, tmp_path, format, is_empty):
     write_list(format, *["--since", "2030-01-01"] * is_empty)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    modules = "\n".join(
-        f"LoadModule {name}_module /usr/lib/apache2/modules/mod_{name}.so"
-        for name in ("mpm_event", "authz_core", "authz_host", "remoteip")
-    )
-    config, template = tmp_path / "config", NGINX_CONFIG if format == "nginx" else APACHE_CONFIG
-    config.write_text(template.format(port=port, folder=tmp_path, modules=modules))
-    command = {
-        "nginx": [NGINX, "-p", tmp_path, "-c", config, "-e", "stderr"],
-        "apache": [APACHE, "-d", tmp_path, "-f", config, "-DFOREGROUND"],
-    }[format]
-    with serving(command, port):
+    # Both take the client's address from a header, so that loopback can stand for any.
+    if format == "nginx":
+        daemon = nginx(
+            tmp_path,
+            "access_log off; set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For;",
+            f"root {tmp_path}; include {tmp_path}/blocked; location /closed {{ deny all; }}",
+        )
+    else:
+        daemon = apache(
+            tmp_path,
+            ["authz_host", "remoteip"],
+            "RemoteIPHeader X-Forwarded-For\nRemoteIPInternalProxy 127.0.0.1",
+            f"Include {tmp_path}/blocked",
+            "<Location /closed>\nRequire all denied\n</Location>",
+        )
+    with daemon as server:
         for address in ("203.0.113.254", "192.0.2.1", "192.0.2.2", "2001:db8::1"):
-            assert is_refused(port, address) != is_empty
+            assert is_refused(server, address) != is_empty
         for address in ("203.0.114.1", "192.0.2.3", "2001:db8::2"):
-            assert not is_refused(port, address)
-            assert is_refused(port, address, "/closed")
+            assert not is_refused(server, address)
+            assert is_refused(server, address, "/closed")

@@ -156,7 +156,7 @@ def test_a_bot_in_no_list_goes_by_its_own_name(scan, header, name):
         f"{DESKTOP},gzip(gfe) (via translate.google.com)",
         f"{DESKTOP} FluidApp Tab1008/1.0",  # The list has "Fluid" and "008/".
         "Mozilla/5.0 (X11; Linux i686)",
-        "10575",
+        "105-753",
         "Mozilla/4.7 [en] (X11; I; IRIX 6.5 IP32)",
         f"{FIREFOX} Saucer.com Toolbar 2.0",
         f"{FIREFOX} (Debian-1.5.dfsg)",
@@ -328,6 +328,8 @@ def google(tmp_path):
         (line(ip="192.0.2.32"), "impersonated"),
         (line(ip="2001:db8:2::5"), "impersonated"),
         (line(ip="crawl.example"), "claimed"),
+        (line(ip="198.51.100.0"), "claimed"),  # anonymised
+        (line(ip="2001:db8::"), "claimed"),
         (line(ip="10.0.0.1"), "claimed"),
         (line(ip="192.0.2.1, 10.0.0.1"), "verified"),
         (line(ip="10.0.0.1") + ' "192.0.2.1"', "verified"),
@@ -357,7 +359,10 @@ def test_addresses_agree_with_the_standard_library(scan, tmp_path):
     lines = [line(ip=text) for address in addresses for text in (address, address.exploded)]
     inside = [any(a in network for network in networks[:-1]) for a in addresses for _ in range(2)]
     found = scan(lines, ip_ranges=ranges).columns()["identity"]
-    assert found == ["verified" if is_inside else "impersonated" for is_inside in inside]
+    outside = ["impersonated" if int(a) % 2**64 else "claimed" for a in addresses for _ in range(2)]
+    assert found == [
+        "verified" if is_in else out for is_in, out in zip(inside, outside, strict=True)
+    ]
 
 
 def test_an_impostor_is_not_blamed_on_the_operator(scan, google):

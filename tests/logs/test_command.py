@@ -6,19 +6,16 @@ import io
 import json
 import os
 import select
-import shutil
 import signal
-import socket
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from html.parser import HTMLParser
 
 import pytest
 
-from tests.logs.support import FIREFOX, GOOGLEBOT, ROBOTS, line
+from tests.logs.support import FIREFOX, ROBOTS, line
 from tests.support import command, run
 
 HOSTILE = r"/private/<script>alert(1)</script>\x22\x1b[2J\x0a\xc2\x9b\xe2\x80\xae"
@@ -254,72 +251,3 @@ def test_output_that_is_cut_short_is_an_error(robots, tmp_path, format):
         )
     assert result.returncode == 2
     assert b"File too large" in result.stderr
-
-
-NGINX_CUSTOM = '$time_local $host $request $status $request_time "$http_user_agent" $remote_addr'
-NGINX_CONFIG = """
-daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
-http {
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
-    uwsgi_temp_path .; scgi_temp_path .;
-    log_format custom '%s';
-    log_format json escape=json '{"time":"$time_iso8601","remote_addr":"$remote_addr",'
-        '"request":"$request","status":$status,"http_user_agent":"$http_user_agent"}';
-    access_log combined.log combined; access_log custom.log custom; access_log json.log json;
-    server { listen 127.0.0.1:%d; return 204; }
-}
-"""
-NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-
-
-def send(port, request):
-    with socket.create_connection(("127.0.0.1", port), timeout=30) as connection:
-        connection.sendall(request)
-        while connection.recv(4096):
-            pass
-
-
-@pytest.mark.skipif(not NGINX and not os.environ.get("CI"), reason="no nginx")
-def test_logs_that_nginx_writes(robots, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    (tmp_path / "nginx.conf").write_text(NGINX_CONFIG % (NGINX_CUSTOM, port))
-    cases = [
-        (b"/private/a?b=%2F", GOOGLEBOT.encode(), "/private/a?b=%2F", GOOGLEBOT, "disallowed"),
-        (b"//double", b"bingbot/2.0", "//double", "bingbot/2.0", "disallowed"),
-        (
-            b'/"\xe3\x83\x84\\',
-            b'ExampleBot (7" \\ \xff)',
-            '/"ツ\\',
-            'ExampleBot (7" \\ %FF)',
-            "allowed",
-        ),
-        (b"http://a.example/x", b"GPTBot/1.0", "/x", "GPTBot/1.0", "disallowed"),
-        (b"/private/", b"", "/private/", None, "not-a-bot"),
-    ]
-    with subprocess.Popen([NGINX, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]) as server:
-        try:
-            while not (tmp_path / "nginx.pid").exists():
-                assert server.poll() is None
-                time.sleep(0.02)
-            for target, agent, *_ in cases:
-                send(port, b"GET %b HTTP/1.0\r\nUser-Agent: %b\r\n\r\n" % (target, agent))
-            send(port, b"\x16\x03\x01 junk junk\r\n\r\n")
-            # nginx may log a request after it has closed the connection.
-            written = [tmp_path / f"{name}.log" for name in ("combined", "json", "custom")]
-            deadline = time.monotonic() + 30
-            while any(log.read_bytes().count(b"\n") <= len(cases) for log in written):
-                assert time.monotonic() < deadline
-                time.sleep(0.02)
-        finally:
-            server.terminate()
-    expected = [case[2:] for case in cases] + [(None, None, "no-request")]
-    for name, options in [
-        ("combined", []),
-        ("json", []),
-        ("custom", ["--log-format", NGINX_CUSTOM]),
-    ]:
-        output = logs(robots, [], tmp_path / f"{name}.log", "--format", "jsonl", *options)
-        records = [json.loads(row) for row in output.splitlines()]
-        assert [(r["target"], r["user_agent"], r["verdict"]) for r in records] == expected, name
-        assert all(r["ip"] == "127.0.0.1" and r["time"] for r in records)

@@ -261,6 +261,44 @@ def test_the_client_is_behind_our_own_proxies(peer, forwarded, client):
 
 
 @pytest.mark.parametrize(
+    ("peer", "last_fields", "client"),
+    [
+        ("10.0.0.5", '0.003 0.002 "198.51.100.1, 203.0.113.9, 10.0.0.2"', "203.0.113.9"),
+        ("10.0.0.5", "203.0.113.9", "203.0.113.9"),
+        ("10.0.0.5", '"a.example" "2001:db8::1"', "2001:db8::1"),
+        ("10.0.0.5", 'pid=1 forwarded_for="203.0.113.9" id="x"', "203.0.113.9"),
+        ("172.70.1.1", '"-" 10.0.0.2 xff=203.0.113.9', "203.0.113.9"),
+        ("10.0.0.5", '"203.0.113.9" 0.003 "198.51.100.1"', "203.0.113.9"),
+        ("10.0.0.5", "312 0.004 [web-80] [] 198.51.100.1:8080 512", "10.0.0.5"),  # an upstream
+        ("10.0.0.5", '0.003 "seen=198.51.100.1"', "10.0.0.5"),
+        ("203.0.113.9", '0.003 "198.51.100.1"', "203.0.113.9"),
+    ],
+)
+def test_a_proxy_passes_on_the_client_in_any_last_field(peer, last_fields, client):
+    assert split(f"{line(ip=peer)} {last_fields}")[0]["ip"] == client
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '@IP 0.003 HIT [@TIME] example.com "GET @URL HTTP/1.1" 200 512 "-" "@UA"',
+        '2026-03-10T12:00:00Z app[148e] lhr [info]@IP - - [@TIME] "GET @URL" 200 512 "-" "@UA"',
+        "2026-03-10 12:00:00 10.0.0.1 GET /shoes sort=price 443 - @IP @UA - 200 0 0 15",
+        '#Fields: date time c-ip cs-uri cs(User-Agent)\n2026-03-10\t12:00:00\t@IP\t@URL\t"@UA"',
+        "Date/Time,IP Address,URL,User Agent\n2026-03-10 12:00:00,@IP,@URL,@UA",
+        "time_micros,c_ip,cs_uri,cs_user_agent\n1773144000000000,@IP,@URL,@UA",
+    ],
+    ids=["easyengine", "fly", "iis-less-fields", "w3c-quoted", "csv-slash", "cloud-storage"],
+)
+def test_more_layouts(scan, text):
+    values = {"@IP": SAMPLE["ip"], "@URL": SAMPLE["target"], "@UA": "GPTBot/1.2"}
+    for mark, value in (values | {"@TIME": "10/Mar/2026:12:00:00 +0000"}).items():
+        text = text.replace(mark, value)
+    expected = subset(SAMPLE, ["time", "ip", "target", "verdict"]) | {"user_agent": "GPTBot/1.2"}
+    assert [subset(record, expected) for record in rows(scan([text]))] == [expected]
+
+
+@pytest.mark.parametrize(
     ("captures", "expected"),
     [
         ("{Bot/1.0 (x)}", {"user_agent": "Bot/1.0 (x)", "host": None}),
@@ -401,6 +439,9 @@ def test_custom_formats(scan, log_format, text):
         ([line(agent="-")] * 10, {}, "User-Agent field is empty"),
         ([line(agent="https://a.example/")], {}, "where the User-Agent should"),
         ([line(agent="192.0.2.1, 10.0.0.1")] * 300, {}, "where the User-Agent should"),
+        ([line(agent="shop.example")] * 10, {}, "where the User-Agent should"),
+        ([line(agent="sid=1; theme=dark")] * 10, {}, "where the User-Agent should"),
+        (["TimeGenerated [UTC],uri,ua", '"3/10/2026, 1:00:00 PM",/,Bot'], {}, "tell the time"),
         (['{"uri":"/","ua":"Bot"}'], {"since": "2026-01-01"}, "no times"),
         ([line("shoes")], {}, "no path that starts"),
         ([line(), *[line("shoes")] * 10], {}, "no path that starts"),

@@ -32,6 +32,7 @@ def test_layouts_with_no_description_of_their_own(scan, name, lacking, text):
         {"upstream_addr": "198.51.100.1", "server_ip": "198.51.100.1", "upstream_status": 502},
         {"host": {"name": "web1.example.org", "ip": ["198.51.100.1"]}, "agent": {"name": "beat"}},
         {"kubernetes": {"host": "node.example.org"}, "log": {"file": {"path": "/var/log/a?b"}}},
+        {"proxy_host": "origin.example"},
         {"image_url": "/b?c", "referrer_url": "/b?c", "referer": {"url": "/b?c"}},
         {"request": {"size": 9, "body": {"url": "/b?c", "client_ip": "198.51.100.1"}}},
         {"headers": {"url": "/b?c", "client-ip": "198.51.100.1", "status": "404"}},
@@ -55,6 +56,7 @@ def test_keys_about_other_things_change_nothing(noise):
     [
         ({"path": "/a", "request_query": "b=1"}, "/a?b=1"),
         ({"url": "/a", "args": "b=1"}, "/a?b=1"),
+        ({"path": "/[slug]", "proxy": {"path": "/a"}}, "/a"),
         ({"url": "/a", "path": "/a?b=1"}, "/a?b=1"),
         ({"url": "/a?b=1", "query": "b=1"}, "/a?b=1"),
         ({"request_uri": "/a", "query_string": "?b=1"}, "/a?b=1"),

@@ -58,6 +58,67 @@ def test_a_crawler_that_goes_round_a_small_site(scan, kind, pages):
     assert addresses(scan, shop.public(), crawl) == [CRAWLERS[kind]]
 
 
+def small_shop(seed, has_assets, pages):
+    shop = Shop(seed, has_assets)
+    shop.products = pages
+    return shop
+
+
+@pytest.mark.parametrize("has_assets", [True, False])
+@pytest.mark.parametrize("is_in_turn", [True, False])
+@pytest.mark.parametrize("pages", [30, 150])
+@pytest.mark.parametrize("kind", CRAWLERS)
+def test_a_crawler_that_goes_round_a_tiny_site(scan, kind, pages, is_in_turn, has_assets):
+    shop = small_shop(5, has_assets, pages)
+    crawl = [
+        request._replace(target=f"/p/{n % pages if is_in_turn else shop.random.randrange(pages)}")
+        for n, request in enumerate(getattr(shop, kind)(IP))
+    ]
+    [suspect] = suspects(scan, shop.public(), crawl)
+    assert suspect.address == CRAWLERS[kind]
+    assert "went round the same 30 pages again and again" in suspect.evidence or pages > 30
+    assert suspect.last_seen.timestamp() == crawl[-1].time
+
+
+@pytest.mark.parametrize("has_assets", [True, False])
+@pytest.mark.parametrize("kind", ["office", "edge", "carrier", "enthusiast"])
+def test_people_who_go_round_a_tiny_site(scan, kind, has_assets):
+    shop = small_shop(5, has_assets, 30)
+    people = (r for r in getattr(shop, kind)(IP) if not r.target.startswith("/search"))
+    assert addresses(scan, shop.public(), people) == []
+
+
+@pytest.mark.parametrize(("urls", "pause"), [(12, 5), (25, 0)])
+def test_a_dashboard_that_polls_its_urls_in_turn(scan, urls, pause):
+    shop = Shop(0, has_assets=False)
+    polls = [
+        shop.request(IP, START + 60 * minute + pause * n, f"/widgets/{n}", FIREFOX)
+        for minute in range(600)
+        for n in range(urls)
+    ]
+    assert addresses(scan, shop.public(), shop.visit(IP, START, FIREFOX, 40), polls) == []
+
+
+@pytest.mark.parametrize("machines", [1, 200])
+def test_an_office_of_like_browsers_that_read_a_large_site(scan, machines):
+    """Nobody there needs the home page or an asset, but they use the back button."""
+    shop, reading = Shop(0), []
+    for visit in range(700):
+        ip, time = f"2001:db8:1:{visit % machines:x}::1", START + shop.random.randrange(86_000)
+        first, *others = shop.random.sample(range(9000), 4)
+        for page in (first, *others, first):
+            time += shop.random.lognormvariate(3, 1)
+            reading.append(shop.request(ip, time, f"/wiki/{page}", FIREFOX))
+    assert addresses(scan, shop.public(), reading) == []
+
+
+def test_one_crawler_on_its_rounds_does_not_get_its_neighbours_listed(scan):
+    shop = small_shop(5, False, 30)
+    crawl = [shop.request(IP, START + 5 * n, f"/p/{n % 30}", FIREFOX) for n in range(9000)]
+    neighbours = [shop.visit(f"203.0.113.{n}", START + 999 * n, FIREFOX, 8) for n in range(20, 40)]
+    assert addresses(scan, shop.public(), crawl, *neighbours) == [IP]
+
+
 def test_the_evidence_and_the_counts(scan):
     shop = Shop(0)
     targets = ["/robots.txt", *(f"/private/{n}" for n in range(20_000))]
@@ -116,7 +177,9 @@ def test_each_host_has_its_own_habits(scan):
 
 @pytest.mark.parametrize("ip", ["10.1.2.3", "127.0.0.1", "fd00::1", "162.158.1.1", "151.101.1.1"])
 def test_proxies_are_not_listed(scan, ip):
-    assert addresses(scan, Shop(0).fast_crawler(ip)) == []
+    report = scan(list(map(access_logs.combined, Shop(0).fast_crawler(ip))), ROBOTS).report()
+    assert report.suspects == []
+    assert any("Have the server log X-Forwarded-For" in note for note in report.notes)
 
 
 def test_requests_with_no_header_are_counted_and_can_make_a_suspect(scan):

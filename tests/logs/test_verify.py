@@ -205,7 +205,7 @@ def test_each_bots_address_is_looked_up_once_and_no_persons(scan, dns):
 
 
 def yandex_lines(dns, count, answer):
-    dns.names = {f"192.0.2.{n}": answer for n in range(count)}
+    dns.names = {f"192.0.2.{n + 1}": answer for n in range(count)}
     return [line(agent=YANDEX, ip=address) for address in dns.names]
 
 

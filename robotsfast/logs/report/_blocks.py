@@ -1,7 +1,6 @@
 """The addresses that a site can refuse without refusing anyone else, in a server's own syntax."""
 
 import re
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
@@ -11,7 +10,7 @@ from robotsfast._io.reports import ReportKind
 from robotsfast._text import counted
 from robotsfast.logs._resolver import Resolver, is_search_engine
 from robotsfast.logs.report._clients import Client
-from robotsfast.logs.report._suspects import suspects
+from robotsfast.logs.report._suspects import examine
 
 BlockFormat = Literal["ips", "nginx", "apache", "cloudflare"]
 
@@ -72,20 +71,15 @@ def _offences(resolver: Resolver) -> Iterator[tuple[bytes, str]]:
 def _why_spared(client: Client, is_suspect: bool, search_ranges: list[bytes]) -> str | None:
     if client.is_private:
         return "are private"
-    if client.has_search_bot or any(_overlaps(client, each) for each in search_ranges):
+    if client.has_search_bot or any(map(client.overlaps, search_ranges)):
         return "are, or may be, a search engine's"
     if client.is_cdn or client.is_relay or client.has_many_bots:
         return "may be a proxy's or a CDN's"
+    if client.may_be_masked:
+        return "end in zeros, as anonymised ones do"
     if not is_suspect and (client.requests > client.without_header or client.was_forgotten):
         return "browsers use too"
     return None
-
-
-def _overlaps(client: Client, ranges: bytes) -> bool:
-    """`ranges` is first and last addresses, as the core takes them."""
-    starts = range(0, len(ranges), 32)
-    index = bisect_left(starts, client.address, key=lambda at: ranges[at + 16 : at + 32])
-    return index < len(starts) and ranges[32 * index : 32 * index + 16] <= client.last_address
 
 
 def block_list(resolver: Resolver) -> BlockList:
@@ -103,7 +97,7 @@ def block_list(resolver: Resolver) -> BlockList:
         else:
             found.blocked[client.name] = "; ".join(why)
 
-    for client, suspect in suspects(clients):
+    for client, suspect in examine(clients).suspects:
         own = [] if client.is_network else reasons.pop(client.address, [])
         add(client, [f"suspected crawler: {', '.join(suspect.evidence)}", *own], is_suspect=True)
     for address, why in reasons.items():

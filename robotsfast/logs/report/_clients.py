@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from functools import cache
-from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_network
+from ipaddress import IPv6Address
 from typing import Any, NamedTuple
 
 from robotsfast.logs._proxies import CLOUDFLARE, FASTLY, PRIVATE
+from robotsfast.logs._range_files import packed, spans_of
 
 _IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"
 # No client has one of these: "this network", multicast and the reserved block.
@@ -23,8 +25,8 @@ def address_text(address: bytes) -> str:
 
 
 @cache
-def _networks(text: str) -> list[IPv4Network | IPv6Network]:
-    return [ip_network(prefix) for prefix in text.split()]
+def _packed(prefixes: str) -> bytes:
+    return packed(spans_of(prefixes.split()))
 
 
 class Client(NamedTuple):
@@ -54,9 +56,14 @@ class Client(NamedTuple):
     first: int
     last: int
     days: int
+    most_day_pages: int
     steady_gaps: int
     most_hours: int
     peak: int
+    revisits: int
+    returns: int
+    paused_revisits: int
+    steady_revisits: int
 
     @classmethod
     def of(cls, figures: dict[str, Any]) -> Client:
@@ -73,17 +80,25 @@ class Client(NamedTuple):
         free = (1 if self.address.startswith(_IPV4_IN_IPV6) else 10) * self.is_network
         return self.address[: 16 - free] + b"\xff" * free
 
-    def _overlaps(self, ranges: str) -> bool:
-        own = ip_network(self.name)
-        return any(own.version == n.version and own.overlaps(n) for n in _networks(ranges))
+    def overlaps(self, ranges: bytes) -> bool:
+        """`ranges` is first and last addresses, as the core takes them."""
+        starts = range(0, len(ranges), 32)
+        index = bisect_left(starts, self.address, key=lambda at: ranges[at + 16 : at + 32])
+        return index < len(starts) and ranges[32 * index : 32 * index + 16] <= self.last_address
 
     @property
     def is_private(self) -> bool:
-        return self._overlaps(f"{PRIVATE} {_NO_CLIENTS}")
+        return self.overlaps(_packed(f"{PRIVATE} {_NO_CLIENTS}"))
 
     @property
     def is_cdn(self) -> bool:
-        return self._overlaps(f"{CLOUDFLARE} {FASTLY}")
+        return self.overlaps(_packed(f"{CLOUDFLARE} {FASTLY}"))
+
+    @property
+    def may_be_masked(self) -> bool:
+        """Whether it is what anonymising leaves of all the addresses of a network."""
+        zeros = 1 if self.address.startswith(_IPV4_IN_IPV6) else 8
+        return not (self.is_network or any(self.address[-zeros:]))
 
     @property
     def header_count(self) -> int:

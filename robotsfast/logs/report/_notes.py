@@ -28,6 +28,7 @@ class Remarks(NamedTuple):
 
     undated: int
     without_address: int
+    proxied: int
     too_early: int
     presumed_violations: int
     has_every_rule: bool
@@ -109,6 +110,11 @@ def _limit_notes(report: Figures, resolver: Resolver, remarks: Remarks) -> Itera
         yield (
             f"{counted(remarks.without_address, 'request')} had no IP address in the log, so "
             "could not count toward a suspect or a block list."
+        )
+    if 2 * remarks.proxied > report.verdicts["not-a-bot"]:
+        yield (
+            "Most requests came from a private or a CDN's address, so crawlers behind it cannot "
+            "be found or blocked. Have the server log X-Forwarded-For, or the client's address."
         )
     if resolver.judge.clients.has_forgotten:
         yield (

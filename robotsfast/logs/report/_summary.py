@@ -23,7 +23,7 @@ from robotsfast.logs.report._figures import (
 from robotsfast.logs.report._notes import Remarks, host_names, notes
 from robotsfast.logs.report._page import page
 from robotsfast.logs.report._rules import by_file
-from robotsfast.logs.report._suspects import suspects
+from robotsfast.logs.report._suspects import examine
 
 _CLAIMED, _VERIFIED, _IMPERSONATED = range(3)
 
@@ -130,6 +130,7 @@ def build_report(
         site = files.sites[0].site if len(files.sites) == 1 else None
     else:
         site = _site_name(host_names(resolver), files.latest and files.latest.robots)
+    findings = examine(judge.clients)
     report = Report(
         lines=sum(counts),
         unparsed=verdicts["unparsed"],
@@ -156,7 +157,7 @@ def build_report(
         without_header=remarks["without_header"],
         cached=remarks["cached"],
         presumed=remarks["presumed"],
-        suspects=[suspect for _, suspect in suspects(judge.clients)],
+        suspects=[suspect for _, suspect in findings.suspects],
         sites=files.sites,
         hours=hours,
         top_prefixes=files.prefixes,
@@ -165,6 +166,7 @@ def build_report(
     facts = Remarks(
         undated=remarks["undated"] if has_period else 0,
         without_address=remarks["without_address"],
+        proxied=findings.proxied_requests,
         too_early=remarks["too_early"],
         presumed_violations=remarks["presumed_violations"],
         has_every_rule=files.has_every_rule,

@@ -5,6 +5,7 @@ sleeps, but it returns to the same pages. A reader with a full cache loads no as
 And what most of a site's visitors do is no sign at all. docs/suspects.md has the reasoning.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,6 +22,10 @@ _MANY_PAGES = 200
 _MORE_THAN_A_READER = 500
 _MORE_THAN_A_READER_A_DAY = 300
 _MORE_THAN_A_PERSON_A_DAY = 1500
+
+_RECENT_PAGES = 16  # as in clients.pyx
+_LEAST_ROUND_PAGES = 20
+_LEAST_REVISITS = 200
 
 _MORE_THAN_A_PERSON_A_MINUTE = 100
 _FLOOD_A_MINUTE = 300
@@ -80,6 +85,7 @@ class _Signs(NamedTuple):
     renders: bool
     explores: bool
     roams: bool  # It explores, or nearly so and with no use for the front page.
+    comes_back: bool  # to pages that it has just had
     is_bare: bool
     trespasses: bool
     read_the_rules: bool
@@ -87,17 +93,70 @@ class _Signs(NamedTuple):
     is_working: bool
 
 
-def _signs(client: Client, usual: _Usual) -> _Signs:
-    pages, new = client.pages, client.new_pages
+def _daily(client: Client) -> float:
+    """Its new pages, on an average day that it came."""
     days = min(client.days, client.last // 86_400 - client.first // 86_400 + 1)
-    # The site's own staff work in its disallowed parts, but they send forms.
-    is_working = client.posts >= 0.02 * pages
+    return client.new_pages / max(days, 1)
+
+
+def _catalogue(client: Client) -> float:
+    """How many different pages it took on its fullest day."""
+    return max(client.most_day_pages, _daily(client), 1)
+
+
+def _is_working(client: Client) -> bool:
+    """The site's own staff work in its disallowed parts, but they send forms."""
+    return client.posts >= 0.02 * client.pages
+
+
+def _mostly_revisits(client: Client) -> bool:
+    return client.revisits >= max(_LEAST_REVISITS, client.new_pages)
+
+
+def _is_steady(client: Client) -> bool:
+    if _mostly_revisits(client):  # A tab that reloads is steady too, but only ever returns.
+        is_varied = client.returns <= client.revisits / 2
+        return is_varied and client.steady_revisits >= 0.8 * client.revisits
+    return client.steady_gaps >= 0.85 * client.new_pages
+
+
+def _returns_by_chance(client: Client) -> float:
+    """How many returns it would make by drawing its pages at random. Favourites only add more."""
+    return client.pages * (1 - (1 - 1 / _catalogue(client)) ** _RECENT_PAGES)
+
+
+def _has_no_favourites(client: Client) -> bool:
+    """A crowd of thousands may come close, so this is never said of one with many headers."""
+    chance, share = _returns_by_chance(client), client.pages / _catalogue(client)
+    return (
+        client.returns <= 1.05 * chance + 2 * math.sqrt(chance)
+        and client.front_pages <= share + 3 * math.sqrt(share)
+        and not client.has_many_headers
+    )
+
+
+def _goes_round(client: Client) -> bool:
+    """Whether it takes the same pages again and again, in a way that no person or crowd does."""
+    if _catalogue(client) < _LEAST_ROUND_PAGES or not _mostly_revisits(client):
+        return False
+    is_even = client.returns <= _returns_by_chance(client) / 4 or _has_no_favourites(client)
+    # An open page may also poll its URLs in turn, but it sends them together.
+    is_paced = client.paused_revisits >= 0.4 * client.revisits
+    is_fast = client.peak >= _MORE_THAN_A_PERSON_A_MINUTE and not client.style_headers
+    return _is_steady(client) or (is_even and (is_paced or is_fast))
+
+
+def _signs(client: Client, usual: _Usual) -> _Signs:
+    pages, new, is_working = client.pages, client.new_pages, _is_working(client)
+    comes_back = client.returns >= 0.02 * pages and not _has_no_favourites(client)
+    is_at_home = comes_back or client.front_pages > 0.005 * pages
     return _Signs(
         new=new,
-        daily=new / max(days, 1),
+        daily=_daily(client),
         renders=client.assets >= 0.2 * pages,
         explores=new >= 0.9 * pages,
-        roams=new >= (0.5 if client.front_pages <= 0.005 * pages else 0.9) * pages,
+        roams=new >= (0.9 if is_at_home else 0.5) * pages,
+        comes_back=comes_back,
         is_bare=client.assets <= 0.02 * pages and usual.loads_assets,
         trespasses=client.disallowed_pages > pages / 2 and not (usual.is_disallowed or is_working),
         read_the_rules=client.robots_fetches > 0,
@@ -114,7 +173,7 @@ def _crawls_with_many_headers(signs: _Signs, usual: _Usual) -> bool:
     if signs.trespasses and (usual.is_known or signs.read_the_rules):
         others = signs.is_bare + signs.read_the_rules + signs.roams
         return others >= 2 or (signs.roams and is_many)
-    is_busy_and_bare = signs.is_bare and signs.daily >= _LEAST_PAGES
+    is_busy_and_bare = signs.is_bare and signs.daily >= _LEAST_PAGES and not signs.comes_back
     return signs.roams and is_many and (signs.is_steady or is_busy_and_bare)
 
 
@@ -135,9 +194,11 @@ def _crawls_with_few_headers(client: Client, signs: _Signs, addresses: int) -> b
         others = signs.trespasses + (signs.is_steady and is_tireless)
         return signs.explores and feats > 0 and feats + others >= 2
     if feats:
-        return has_a_mark
+        # An office whose browsers are all alike also has the volume and the hours.
+        is_like_people = signs.comes_back and not (is_fast or signs.is_steady or signs.trespasses)
+        return has_a_mark and not is_like_people
     if addresses >= _LEAST_NETWORK_ADDRESSES and client.pages >= _MORE_THAN_A_READER:
-        return signs.is_bare or signs.trespasses
+        return (signs.is_bare and not signs.comes_back) or signs.trespasses
     if signs.is_working:
         return False
     marks = signs.is_bare + signs.trespasses + signs.is_steady
@@ -151,6 +212,8 @@ def _crawls_with_few_headers(client: Client, signs: _Signs, addresses: int) -> b
 
 def _crawls(client: Client, usual: _Usual, addresses: int = 1) -> bool:
     signs = _signs(client, usual)
+    if _goes_round(client) and not (signs.renders or signs.is_working or client.has_many_bots):
+        return True
     if signs.new < _FEWEST_PAGES or signs.daily < _LEAST_PAGES_A_DAY:
         return False
     if client.has_many_headers:
@@ -170,9 +233,11 @@ def _evidence(client: Client, usual: _Usual, addresses: int) -> Iterator[str]:
         yield f"{client.pages:,} pages with {assets} assets, which other visitors load"
     elif client.new_pages >= 0.9 * client.pages:
         yield f"{client.pages:,} pages, hardly any twice"
+    if _goes_round(client):
+        yield f"went round the same {_catalogue(client):,.0f} pages again and again"
     if client.peak >= _MORE_THAN_A_PERSON_A_MINUTE / 2:
         yield f"a peak rate of {client.peak:,} pages a minute"
-    if client.steady_gaps >= 0.85 * client.new_pages:
+    if _is_steady(client):
         yield "a steady pace"
     if client.most_hours >= _STEADY_HOURS:
         yield f"active for {client.most_hours:,} hours on end"
@@ -207,6 +272,9 @@ def _in_network(
     listed = [m for m in members if m.hash in found]
     others = [m for m in members if m.hash not in found and not (m.has_assets or _is_shared(m))]
     rest = _without(network, listed + people)
+    if listed or any(2 * each.pages > rest.pages for each in others):
+        # One address's rounds say nothing against its neighbours, and hide their returns.
+        rest = rest._replace(revisits=0, returns=max(rest.returns, sum(m.returns for m in others)))
     if people:  # Their headers and their pace say nothing against the rest.
         headers = 0
         for each in others:
@@ -226,13 +294,20 @@ def _in_network(
                 found[each.hash] = _suspect(each, [evidence, f"together: {together}"])
 
 
-def suspects(clients: LogClients) -> list[tuple[Client, Suspect]]:
-    """The busiest first."""
+class Findings(NamedTuple):
+    suspects: list[tuple[Client, Suspect]]  # the busiest first
+    proxied_requests: int  # at least so many had a proxy's address in place of the client's
+
+
+def examine(clients: LogClients) -> Findings:
     found: dict[int, tuple[Client, Suspect]] = {}
     networks = []
+    proxied = [0, 0]  # by addresses, and by networks
     for figures, *counts in clients.busy(_LEAST_PAGES, _FEWEST_PAGES):
         client, (addresses, peers, members) = Client.of(figures), map(_Habits._make, counts)
         usual = _usual(client, addresses, peers, members)
+        if client.is_private or client.is_cdn:
+            proxied[client.is_network] += client.requests
         if client.is_network:
             if members.clients > 1 and members.pages_without_assets >= 0.6 * client.pages:
                 networks.append((client, usual))
@@ -242,4 +317,5 @@ def suspects(clients: LogClients) -> list[tuple[Client, Suspect]]:
     for network, usual in networks:
         _in_network(network, usual, list(map(Client.of, by_network[network.hash])), found)
     public = [pair for pair in found.values() if not (pair[0].is_private or pair[0].is_cdn)]
-    return sorted(public, key=lambda pair: (-pair[0].requests, pair[0].address))
+    public.sort(key=lambda pair: (-pair[0].requests, pair[0].address))
+    return Findings(public, max(proxied))
