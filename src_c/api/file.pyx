@@ -3,7 +3,8 @@
 cimport cython
 from libc.stdint cimport uint8_t
 
-MAX_BODY_BYTES = 16 << 20
+cdef Py_ssize_t _MAX_BODY_BYTES = 16 << 20
+MAX_BODY_BYTES = _MAX_BODY_BYTES
 # Stands for the file of a site that could not answer. It binds even agents that ignore "*".
 UNREACHABLE = b"User-agent: *\nDisallow: /\n# This site could not be asked for its robots.txt.\n"
 
@@ -26,7 +27,7 @@ cpdef bytes body_bytes(body, bint google, str name="robots.txt"):
         body = bytes(memoryview(body)[:MAX_BODY_BYTES + 1])
     if google:
         return body[:GOOGLE_MAX_BODY_BYTES]
-    if len(<bytes>body) > MAX_BODY_BYTES:
+    if len(<bytes>body) > _MAX_BODY_BYTES:
         raise TooLargeError(f"{name} is larger than the limit of {MAX_BODY_BYTES >> 20} MiB")
     return body
 

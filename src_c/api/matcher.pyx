@@ -8,7 +8,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from cpython.list cimport PyList_GET_ITEM
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy
 
 from functools import partial
@@ -18,9 +18,9 @@ cdef enum:
     CHECKPOINT_BYTES = 1 << 24  # URL bytes that the table judges between checks for Ctrl-C.
     FALLBACK_SLOWNESS = 16
     # A list this short takes too little time to be worth releasing the GIL for.
-    SHORT_LIST_URLS = 1024
-    SHORT_LIST_BYTES = 1 << 17
-    SCAN_BLOCK = 32  # URLs scanned while the next are prefetched; tuned on test_broad_crawl.
+    SHORT_LIST_URLS = 2048
+    SHORT_LIST_BYTES = 1 << 18
+    SHORT_LIST_ENCODED_BYTES = 1 << 13
 
 cdef struct _Idle:
     Searcher searcher
@@ -127,6 +127,35 @@ cdef int _judge_some(Searcher* searcher, Run run, bint verdict_only, Buffer* out
     return 1
 
 
+cdef inline size_t _sieve_list(
+    const Searcher* searcher, list urls, int32_t* outcomes, uint16_t* left
+) noexcept:
+    """Settle the URLs that the sieve can, write the indexes of the rest, and return how many.
+
+    One loop reads each URL and tests it, with no branch on the result, which cannot be predicted.
+    """
+    cdef const Sieve* sieve = &searcher.sieve
+    cdef bint has_patterns = pattern_count(searcher.rules)
+    cdef Span span, start = Span(NULL, <size_t>-1)  # The last origin, and the byte after it.
+    cdef size_t total = len(urls), count = 0, i
+    cdef Url url
+    for i in range(total):
+        prefetch_object(PyList_GET_ITEM(urls, min(i + PREFETCH_OBJECTS, total - 1)))
+        outcomes[i], left[count] = sieve.outcome, i
+        if not (sieve.is_useful and read_ascii(<object>PyList_GET_ITEM(urls, i), &span)):
+            count += 1
+        elif has_patterns:
+            if span.length >= start.length and same_bytes(Span(span.text, start.length), start):
+                # White space may end it, but never gets through the sieve.
+                url = Url(span.text, span.text + start.length - 1, span.text + span.length)
+            else:
+                url = locate(span)
+                if start_bytes(url):
+                    start = Span(url.text, start_bytes(url))
+            count += not is_ruled_out(sieve, url)
+    return count
+
+
 @cython.final
 @cython.no_gc
 cdef class Matcher:
@@ -136,6 +165,7 @@ cdef class Matcher:
     cdef bytes name  # Empty if no group applies.
     cdef Rules compiled
     cdef _Pool pool
+    cdef _Idle own  # The first searcher, which is all that most matchers need.
     cdef Engine engine
     cdef Matcher noindex_matcher
     cdef dict decisions  # By outcome.
@@ -162,11 +192,17 @@ cdef class Matcher:
         while self.pool.idle != NULL:
             idle, self.pool.idle = self.pool.idle, self.pool.idle.next
             searcher_release(&idle.searcher)
-            release(idle)
+            if idle == &self.own:
+                idle.searcher.rules = NULL
+            else:
+                release(idle)
 
     cdef inline _Idle* _first_idle(self) except NULL:
         if rf_unlikely(self.pool.idle == NULL):
-            self.pool.idle = <_Idle*>allocate_zeros(1, sizeof(_Idle))
+            if self.own.searcher.rules == NULL:
+                self.pool.idle, self.own.next = &self.own, NULL
+            else:
+                self.pool.idle = <_Idle*>allocate_zeros(1, sizeof(_Idle))
             if self.pool.idle == NULL:
                 raise MemoryError
             searcher_init(&self.pool.idle.searcher, &self.compiled, &shared_budget, self.engine)
@@ -226,29 +262,33 @@ cdef class Matcher:
         return results
 
     cdef bint _judge_short_list(self, list urls, bint verdict_only, int32_t* outcomes) except -1:
-        """Judge a list in place, holding the GIL. False if it is too long or not all ASCII."""
+        """Judge a list of str in place, holding the GIL. False if it is anything else, or long."""
         cdef Searcher* searcher = &self._first_idle().searcher
+        cdef uint16_t[SHORT_LIST_URLS] left
         cdef Span[BLOCK] spans
         cdef Url[BLOCK] located
-        cdef size_t total = len(urls), done = 0, size = 0, count, i
+        cdef int32_t[BLOCK] found
+        cdef uint8_t[SHORT_LIST_ENCODED_BYTES] room
+        cdef Buffer encoded = Buffer(&room[0], 0, sizeof(room))
+        cdef size_t done = 0, size = 0, count, i
         cdef int status = 0
-        if total > SHORT_LIST_URLS:
+        if len(urls) > SHORT_LIST_URLS:
             return False
+        cdef size_t total = _sieve_list(searcher, urls, outcomes, left)
         searcher_expect(searcher, total)
-        for i in range(min(total, <size_t>SCAN_BLOCK)):
-            prefetch_object(PyList_GET_ITEM(urls, i))
         while done < total and status == 0:
-            count = min(total - done, <size_t>(SCAN_BLOCK if searcher.fuel >= 0 else BLOCK))
+            count, encoded.size = min(total - done, <size_t>BLOCK), 0
             for i in range(count):
-                prefetch_object(PyList_GET_ITEM(urls, min(done + i + SCAN_BLOCK, total - 1)))
-                if not read_ascii(<object>PyList_GET_ITEM(urls, done + i), &spans[i]):
+                if not read_text(<object>PyList_GET_ITEM(urls, left[done + i]), &spans[i], &encoded):
                     size = SHORT_LIST_BYTES + 1
                     break
                 size += spans[i].length
             if size > SHORT_LIST_BYTES:
                 break
             locate_all(spans, count, located)
-            status = search_many(searcher, located, count, verdict_only, outcomes + done)
+            status = search_many(searcher, located, count, verdict_only, found, True)
+            for i in range(count):
+                outcomes[left[done + i]] = found[i]
             done += count
         searcher_trim(searcher)
         if searcher.has_news:

@@ -21,6 +21,9 @@ cdef extern from "base/simd.h" nogil:
     void rf_keep_in_step(size_t a, size_t b, size_t c, size_t d)
     uint64_t rf_mask_of(const uint8_t* at, uint8_t a, uint8_t b, uint8_t c)
     uint64_t rf_bitmap_of(const uint8_t* at, uint8_t a, uint8_t b, uint8_t c)
+    unsigned rf_count_marked(uint64_t mask)
+    uint64_t rf_mask_of_line_starts(const uint8_t* at)
+    uint64_t rf_mask_of_u_or_invisible(const uint8_t* at)
     uint64_t rf_mask_of_special(const uint8_t* at)
     uint64_t rf_mask_of_changing(const uint8_t* at)
 
@@ -32,6 +35,7 @@ cdef enum _Sought:
     ANY_OF_THREE
     A_PAIR
     A_SPECIAL_BYTE
+    ANY_OR_SPECIAL
 
 # Bytes that something else owns. `text` is NULL for a missing value.
 cdef struct Span:
@@ -145,6 +149,8 @@ cdef inline uint64_t _mask_at(
         return rf_mask_of(at, a, a, a) & (
             rf_mask_of(at, b, b, b) >> RF_MASK_BITS | <uint64_t>1 << (15 * RF_MASK_BITS)
         )
+    if sought == ANY_OR_SPECIAL:
+        return rf_mask_of_special(at) | rf_mask_of(at, a, b, c)
     return rf_mask_of_special(at) if sought == A_SPECIAL_BYTE else rf_mask_of(at, a, b, c)
 
 
@@ -187,6 +193,12 @@ cdef inline const uint8_t* find_special(
 ) noexcept nogil:
     """As `find_any`, for the first byte that normalising may change or stop at."""
     return _find(floor, at, end, A_SPECIAL_BYTE, 0, 0, 0)
+
+
+cdef inline const uint8_t* find_any_or_special(
+    const uint8_t* floor, const uint8_t* at, const uint8_t* end, uint8_t a, uint8_t b, uint8_t c
+) noexcept nogil:
+    return _find(floor, at, end, ANY_OR_SPECIAL, a, b, c)
 
 
 cdef inline const uint8_t* find_likely_pair(

@@ -118,6 +118,32 @@ static inline uint64_t rf_bitmap_of(const uint8_t *at, uint8_t a, uint8_t b, uin
 #undef RF_HITS
 }
 
+static inline unsigned rf_count_marked(uint64_t mask) {
+#if RF_MASK_BITS == 1
+    mask = (mask & 0x5555) + (mask >> 1 & 0x5555);
+    mask = (mask & 0x3333) + (mask >> 2 & 0x3333);
+    mask = (mask + (mask >> 4)) & 0x0F0F;
+    return (unsigned)(mask + (mask >> 8)) & 0xFF;
+#else
+    mask &= 0x1111111111111111ULL;
+    return (unsigned)(((mask + (mask >> 4)) & 0x0F0F0F0F0F0F0F0FULL) * 0x0101010101010101ULL >> 56);
+#endif
+}
+
+/* The bytes that follow an LF, a CRLF or a lone CR. Reads the byte before `at` too. */
+static inline uint64_t rf_mask_of_line_starts(const uint8_t *at) {
+    rf_bytes before = rf_load16(at - 1);
+    rf_bytes after_lone_cr = rf_and_not(rf_equal(before, '\r'), rf_equal(rf_load16(at), '\n'));
+    return rf_mask(rf_or(rf_equal(before, '\n'), after_lone_cr));
+}
+
+/* U, u, and every byte but line ends and visible ASCII. */
+static inline uint64_t rf_mask_of_u_or_invisible(const uint8_t *at) {
+    rf_bytes bytes = rf_load16(at);
+    rf_bytes invisible = rf_and_not(rf_signed_below(bytes, '!'), rf_any_of(bytes, '\n', '\r', '\r'));
+    return rf_mask(rf_or(invisible, rf_equal(rf_or(bytes, rf_splat(0x20)), 'u')));
+}
+
 static inline rf_bytes rf_special_bytes(rf_bytes bytes) {
     rf_bytes paired = rf_or(bytes, rf_splat(2));
     rf_bytes outer = rf_or(rf_signed_below(bytes, '&'), rf_signed_above(bytes, 'z'));

@@ -5,6 +5,7 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint8_t, uint32_t
 
 cdef extern from "Python.h":
+    bint PyUnicode_IS_COMPACT(object text)
     bint PyUnicode_IS_COMPACT_ASCII(object text)
     int PyUnicode_READY(object text) except -1
     int PyUnicode_KIND(object text)
@@ -83,6 +84,22 @@ cdef inline bint read_ascii(object value, Span* span) noexcept:
         span.length = PyUnicode_GET_LENGTH(value)
         return True
     return False
+
+
+cdef inline bint read_text(object value, Span* span, Buffer* room) noexcept:
+    """As `read_ascii`, but any other str is encoded into `room`, if it fits without growing."""
+    if read_ascii(value, span):
+        return True
+    if not isinstance(value, str) or not PyUnicode_IS_COMPACT(value):
+        return False
+    cdef int char_bytes = PyUnicode_KIND(value)
+    cdef size_t count = PyUnicode_GET_LENGTH(value)
+    if count * (char_bytes + 1) > room.capacity - room.size:
+        return False
+    span.text = room.data + room.size
+    span.length = encode_utf8(char_bytes, PyUnicode_DATA(value), count, room.data + room.size)
+    room.size += span.length
+    return True
 
 
 cdef object read_url(object value, Span* span, Py_ssize_t index=-1):

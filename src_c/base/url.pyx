@@ -106,6 +106,13 @@ cdef inline Url locate(Span span) noexcept nogil:
     return _locate_unusual(text, end)
 
 
+cdef inline size_t start_bytes(Url url) noexcept nogil:
+    """Any URL that shares this many first bytes has its path in the same place; 0 if unsure."""
+    if not url.text < url.path < url.end or (url.path - 1)[0] == c":":  # "a:/" may start "a://".
+        return 0
+    return url.path + 1 - url.text
+
+
 cdef void locate_all(const Span* spans, size_t count, Url* urls) noexcept nogil:
     """`locate` for each span; quickest when they start alike, as one site's URLs do."""
     cdef const uint8_t* text
@@ -114,9 +121,9 @@ cdef void locate_all(const Span* spans, size_t count, Url* urls) noexcept nogil:
     cdef uint64_t word0, word1, word2, word3
     while i < count:
         urls[i] = locate(spans[i])
-        text, prefix = urls[i].text, urls[i].path - urls[i].text + 1
+        text, prefix = urls[i].text, start_bytes(urls[i])
         i += 1
-        if not 8 <= prefix <= min(32, urls[i - 1].end - text):
+        if not 8 <= prefix <= 32:
             continue
         # Four words, overlapping if need be, cover the origin and the byte that ends it.
         second, third = min(8, prefix - 8), min(16, prefix - 8)

@@ -194,7 +194,9 @@ cdef inline int32_t search_trie(Searcher* searcher, Url url, bint verdict_only) 
     return _fall_back(searcher, url, verdict_only) if outcome == USE_FALLBACK else outcome
 
 
-cdef inline int32_t search_one(Searcher* searcher, Url url, bint verdict_only) noexcept nogil:
+cdef inline int32_t search_one(
+    Searcher* searcher, Url url, bint verdict_only, bint is_sieved=False
+) noexcept nogil:
     """A URL's outcome, or NO_MEMORY. A missing URL gets 0.
 
     With `verdict_only`, which is faster, only the outcome's lowest bit means anything.
@@ -203,7 +205,7 @@ cdef inline int32_t search_one(Searcher* searcher, Url url, bint verdict_only) n
     if rf_unlikely(url.text == NULL):
         return 0
     if searcher.fuel >= 0:
-        if is_ruled_out(&searcher.sieve, url):
+        if not is_sieved and is_ruled_out(&searcher.sieve, url):
             searcher.fuel -= SIEVE_COST_PER_URL
             return searcher.sieve.outcome
         outcome = scan_rules(searcher.rules, url, &searcher.scratch, &searcher.fuel)
@@ -246,14 +248,15 @@ cdef int _search_block(
 
 
 cdef int search_many(
-    Searcher* searcher, const Url* urls, size_t count, bint verdict_only, int32_t* outcomes
+    Searcher* searcher, const Url* urls, size_t count, bint verdict_only, int32_t* outcomes,
+    bint is_sieved=False,
 ) noexcept nogil:
     """As `search_one` for any number of URLs, and several times faster once hot."""
     cdef size_t done = 0, size
     searcher_expect(searcher, count)
     while done < count:
         if searcher.fuel >= 0 or count - done < 4:
-            outcomes[done] = search_one(searcher, urls[done], verdict_only)
+            outcomes[done] = search_one(searcher, urls[done], verdict_only, is_sieved)
             if outcomes[done] == NO_MEMORY:
                 return NO_MEMORY
             done += 1

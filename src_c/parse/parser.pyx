@@ -1,4 +1,4 @@
-# Reading robots.txt. `next_record` is the one parser: matching, linting and the other records
+# Reading robots.txt. `read_line` is the one parser: matching, linting and the other records
 # all go through it.
 #
 # A file is only indexed when it is loaded: the index holds its User-agent lines and where their
@@ -6,7 +6,7 @@
 # costs little more than its bytes. Time is linear.
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
-from libc.string cimport memchr
+from libc.string cimport memchr, memcpy
 
 cdef enum:
     GOOGLE_MAX_BODY_BYTES = 512000
@@ -37,7 +37,7 @@ cdef struct Record:
     Kind kind
     uint32_t line
     Span value
-    bint is_plain  # The value is known to hold no wildcard and to need no normalising.
+    bint is_plain  # The value is known to need no rewriting.
 
 cdef struct Reader:
     const uint8_t* text
@@ -66,8 +66,6 @@ cdef struct GroupReader:
     const Document* document
     Span name
     size_t next_agent
-
-cdef uint64_t DISALLOW_WORD = rf_load8(<const uint8_t*>"disallow")
 
 
 cdef inline Span _trimmed(const uint8_t* at, const uint8_t* end, bint google) noexcept nogil:
@@ -110,16 +108,14 @@ cdef bint _starts_with_pair(Span key, const char* first, const char* second) noe
 
 
 cdef Kind _kind_of(Span key) noexcept nogil:
-    if key.length >= 8 and rf_load8(key.text) | 0x2020202020202020ULL == DISALLOW_WORD:
-        return DISALLOW
     if _starts_with_pair(key, "user", "agent"):
         return USER_AGENT
     if _starts_with(key, "allow"):
         return ALLOW
     if (
-        _starts_with(key, "dissallow") or _starts_with(key, "dissalow")
-        or _starts_with(key, "disalow") or _starts_with(key, "diasllow")
-        or _starts_with(key, "disallaw")
+        _starts_with(key, "disallow") or _starts_with(key, "dissallow")
+        or _starts_with(key, "dissalow") or _starts_with(key, "disalow")
+        or _starts_with(key, "diasllow") or _starts_with(key, "disallaw")
     ):
         return DISALLOW
     if _starts_with(key, "sitemap") or _starts_with(key, "site-map"):
@@ -166,48 +162,76 @@ cdef bint _split_line(const Reader* reader, Span line, Record* record) noexcept 
     return record.kind != OTHER_LINE
 
 
-cdef bint _read_line(Reader* reader, Record* record) noexcept nogil:
-    """Read one line, and return whether it has a known key."""
-    cdef const uint8_t* start = reader.at
-    cdef const uint8_t* stop = find_any(reader.text, start, reader.end, c"\n", c"\r", c"#")
+cdef bint _read_any_line(const Reader* reader, Span line, Record* record) noexcept nogil:
+    cdef const uint8_t* start = line.text
+    cdef const uint8_t* stop = find_any(reader.text, start, start + line.length, c"#", c"#", c"#")
     cdef const uint8_t* nul
-    reader.at = stop
-    if stop < reader.end and stop[0] == c"#":
-        reader.at = find_line_end(reader.text, stop, reader.end)
-    reader.at = after_line_end(reader.at, reader.end)
     if reader.google:
         stop = start + min(stop - start, GOOGLE_MAX_LINE_BYTES)
         nul = <const uint8_t*>memchr(start, 0, stop - start)
         if nul != NULL:
             stop = nul
-    cdef Span line = _trimmed(start, stop, reader.google)
+    line = _trimmed(start, stop, reader.google)
     record.is_plain = False
     return line.length and is_letter(line.text[0]) and _split_line(reader, line, record)
 
 
-cdef inline bint _read_plain_disallow(Reader* reader, Record* record) noexcept nogil:
-    """Read the line if it is a Disallow with no comment, wildcard or escape, as most are."""
-    cdef const uint8_t* start = reader.at
-    if (
-        reader.end - start < 16 or start[8] != c":"
-        or rf_load8(start) | 0x2020202020202020ULL != DISALLOW_WORD
-    ):
+cdef inline const uint8_t* end_of_plain(
+    const uint8_t* floor, const uint8_t* at, const uint8_t* end
+) noexcept nogil:
+    """Step over what a pattern keeps as written: ordinary bytes, single stars, and then a "$"."""
+    while True:
+        at = find_special(floor, at, end)
+        if at == end or at[0] != c"*" or (at + 1 < end and at[1] == c"*"):
+            return at + (at < end and at[0] == c"$")
+        at += 1
+
+
+cdef inline bint _has_word(const uint8_t* at, const char* word, size_t length) noexcept nogil:
+    """Whether `at` starts with up to eight bytes of `word`, in any letter case."""
+    cdef uint64_t sought = 0
+    memcpy(&sought, word, length)
+    cdef uint64_t case_bits = sought >> 1 & 0x2020202020202020ULL  # Only letters have bit 6.
+    return ((rf_load8(at) | case_bits) ^ sought) << (64 - 8 * length) == 0
+
+
+cdef inline bint read_line(const Reader* reader, Span line, Record* record) noexcept nogil:
+    """Read a line, and return whether it has a known key.
+
+    Most have a common key and no comment, escape or stray space, and are read in a few steps.
+    """
+    cdef const uint8_t* start = line.text
+    cdef const uint8_t* end = start + line.length
+    cdef const uint8_t* value
+    if not line.length or start[0] == c"#":
         return False
-    cdef const uint8_t* value = start + 9 + (start[9] == c" ")
-    cdef const uint8_t* stop = find_special(start, value, reader.end)
-    if stop == reader.end or stop[0] not in b"\r\n" or stop - start > GOOGLE_MAX_LINE_BYTES:
-        return False
-    reader.at = after_line_end(stop, reader.end)
-    record.kind, record.value, record.is_plain = DISALLOW, Span(value, stop - value), True
-    return True
+    if reader.end - start < 12 or line.length > GOOGLE_MAX_LINE_BYTES:
+        return _read_any_line(reader, line, record)
+    if _has_word(start, "disallow", 8) and start[8] == c":":
+        record.kind, value = DISALLOW, start + 9
+    elif _has_word(start, "user-age", 8) and _has_word(start + 3, "r-agent:", 8):
+        record.kind, value = USER_AGENT, start + 11
+    elif _has_word(start, "allow:", 6):
+        record.kind, value = ALLOW, start + 6
+    elif _has_word(start, "sitemap:", 8):
+        record.kind, value = SITEMAP, start + 8
+    else:
+        return _read_any_line(reader, line, record)
+    value += value[0] == c" "
+    record.value, record.is_plain = Span(value, end - value), True
+    return end_of_plain(reader.text, value, end) == end or _read_any_line(reader, line, record)
 
 
 cdef inline bint next_record(Reader* reader, Record* record) noexcept nogil:
     """Read on to the next line that has a known key. False at the end."""
+    cdef const uint8_t* start
+    cdef const uint8_t* stop
     while reader.at < reader.end:
+        start, stop = reader.at, find_line_end(reader.text, reader.at, reader.end)
+        reader.at = after_line_end(stop, reader.end)
         reader.lines_read += 1
         record.line = reader.lines_read
-        if _read_plain_disallow(reader, record) or _read_line(reader, record):
+        if read_line(reader, Span(start, stop - start), record):
             return True
     return False
 
@@ -230,22 +254,28 @@ cdef inline AgentLine* agent_line(const Document* document, size_t index) noexce
 
 
 cdef inline void _skip_to_possible_agent(Reader* reader) noexcept nogil:
-    """Skip lines that cannot be User-agent lines: empty, or starting with visible ASCII but U."""
-    cdef Span[64] lines
-    cdef const uint8_t* ahead = reader.at
-    cdef size_t count = 1, most = 2, i
-    cdef uint8_t first
-    while count:
-        count = split_lines(&ahead, reader.end, lines, most)
-        most = min(2 * most, 64)  # Most groups are short.
-        for i in range(count):
-            first = lines[i].text[0]
-            if rf_unlikely(first | 0x20 == c"u" or not c" " < first < 0x80) and lines[i].length:
-                reader.at = lines[i].text
-                reader.lines_read += i
-                return
-        reader.lines_read += count
-    reader.at = reader.end
+    """Skip lines that cannot be User-agent lines: empty, or starting with visible ASCII but U.
+
+    The reader must be past the first line.
+    """
+    cdef const uint8_t* at = reader.at
+    cdef uint64_t starts, doubtful
+    cdef size_t lines = 0
+    while reader.end - at >= 16:
+        starts = rf_mask_of_line_starts(at)
+        doubtful = starts & rf_mask_of_u_or_invisible(at)
+        if doubtful:
+            reader.at = at + first_marked(doubtful)
+            reader.lines_read += lines + rf_count_marked(starts & (doubtful - 1) & ~doubtful)
+            return
+        lines += rf_count_marked(starts)
+        at += 16
+    while at < reader.end:
+        if (at - 1)[0] == c"\n" or ((at - 1)[0] == c"\r" and at[0] != c"\n"):
+            break
+        at += 1
+    reader.at = at
+    reader.lines_read += lines
 
 
 cdef int document_index(Document* document, Span text, bint google) noexcept nogil:
@@ -271,6 +301,8 @@ cdef int document_index(Document* document, Span text, bint google) noexcept nog
                     agent_line(document, i).group_end = rules_end
                 group_start = agent_count(document)
                 has_rules = False
+            if agent_count(document) == 1 and buffer_resize(&document.agents, 480) < 0:
+                return NO_MEMORY  # A file that names two agents often names many.
             agent = <AgentLine*>buffer_push(&document.agents, sizeof(AgentLine))
             if agent == NULL:
                 return NO_MEMORY

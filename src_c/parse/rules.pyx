@@ -139,18 +139,6 @@ cdef inline bint may_start(const Pattern* pattern, uint64_t word) noexcept nogil
     return (word ^ pattern.filter) >> 8 << (pattern.filter & 63) == 0
 
 
-cdef inline bint _needs_rewriting(const Rules* rules, Span value) noexcept nogil:
-    cdef const uint8_t* end = value.text + value.length
-    cdef const uint8_t* at = value.text
-    while True:
-        at = find_special(rules.source.text, at, end)
-        if at == end or (at + 1 == end and at[0] in b"*$"):
-            return False
-        if at[0] != c"*" or at[1] == c"*":
-            return True
-        at += 1
-
-
 cdef inline int _push_pattern(
     _Compiling* compiling, Span text, size_t offset, size_t weight, uint32_t line
 ) noexcept nogil:
@@ -204,6 +192,7 @@ cdef inline int _add_rule(_Compiling* compiling, const Record* record) noexcept 
     cdef Span value = record.value
     cdef bint allow = record.kind == ALLOW
     cdef uint32_t line = record.line
+    cdef const uint8_t* end = value.text + value.length
     cdef size_t folder = value.length
     if value.length == 0 or value.text[0] not in b"/*":
         return 0
@@ -215,11 +204,27 @@ cdef inline int _add_rule(_Compiling* compiling, const Record* record) noexcept 
         ):
             if _push_rewritten(compiling, Span(value.text, folder), True, True, line) < 0:
                 return NO_MEMORY
-    if not record.is_plain and _needs_rewriting(rules, value):
+    if not record.is_plain and end_of_plain(rules.source.text, value.text, end) < end:
         return _push_rewritten(compiling, value, False, allow, line)
     return _push_pattern(
         compiling, value, value.text - rules.source.text, 2 * value.length + allow, line
     )
+
+
+cdef inline int _add_group(_Compiling* compiling, Reader* reader, bint noindex) noexcept nogil:
+    """Lines are found many at a time, so that reading one need not wait for the one before."""
+    cdef Span[64] lines
+    cdef Record record
+    cdef Py_ssize_t i
+    record.line = reader.lines_read
+    while reader.at < reader.end:
+        for i in range(split_lines(&reader.at, reader.end, lines, 64)):
+            record.line += 1
+            if read_line(reader, lines[i], &record) and (
+                record.kind == NOINDEX if noindex else record.kind in (ALLOW, DISALLOW)
+            ) and _add_rule(compiling, &record) < 0:
+                return NO_MEMORY
+    return 0
 
 
 cdef int _sort_into_buckets(_Compiling* compiling) noexcept nogil:
@@ -263,13 +268,11 @@ cdef int rules_compile(
     Whatever the result, call `rules_release` later.
     """
     cdef GroupReader reader = read_groups(document, name)
-    cdef Record record
     cdef _Compiling compiling
     cdef int status = 0
     _start_compiling(&compiling, rules, document)
-    while status == 0 and next_group_record(&reader, &record):
-        if record.kind == NOINDEX if noindex else record.kind == DISALLOW or record.kind == ALLOW:
-            status = _add_rule(&compiling, &record)
+    while status == 0 and _enter_next_group(&reader):
+        status = _add_group(&compiling, &reader.lines, noindex)
     if status == 0 and compiling.may_match_robots_txt and not noindex and not rules.google:
         status = _push_rewritten(&compiling, robots_path(), True, True, 0)
     if status == 0:
