@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
@@ -20,7 +21,7 @@ DIRECTIVES = {
 core = Extension(
     "robotsfast._core",
     sources=["src_c/_core.pyx"],
-    include_dirs=["src_c"],
+    include_dirs=["src_c", numpy.get_include()],
     depends=sorted(path.as_posix() for path in Path("src_c").rglob("*.h")),
     extra_compile_args=[] if sys.platform == "win32" else ["-O3", "-g0", "-Wno-sign-compare"],
 )

@@ -43,6 +43,7 @@ cdef bytes readable_text(bytes body, bint google):
 @cython.internal
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 cdef class File:
     """Keeps a body and its index alive for the `Robots` and the matchers made from it."""
 

@@ -5,13 +5,22 @@
 # GIL, and a single call uses the first in place. So a matcher needs no lock of its own.
 
 cimport cython
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy
 
 from functools import partial
+
+# Declared here since `cimport numpy` would import it, which takes longer than most commands do.
+cdef extern from "numpy/ndarrayobject.h":
+    ctypedef Py_ssize_t npy_intp
+    ctypedef struct PyArrayObject
+    enum: NPY_BOOL, NPY_INT32
+    int PyArray_ImportNumPyAPI() except -1
+    object PyArray_SimpleNew(int dimensions, npy_intp* shape, int kind)
+    void* PyArray_DATA(PyArrayObject* array)
 
 cdef enum:
     DEFAULT_CACHE_BYTES = 64 << 20
@@ -21,6 +30,7 @@ cdef enum:
     SHORT_LIST_URLS = 2048
     SHORT_LIST_BYTES = 1 << 18
     SHORT_LIST_ENCODED_BYTES = 1 << 13
+    SIEVE_AHEAD = 32  # URLs fetched before they are read; tuned on test_broad_crawl.
 
 cdef struct _Idle:
     Searcher searcher
@@ -35,7 +45,7 @@ cdef struct _Pool:
 cdef Budget shared_budget = Budget(DEFAULT_CACHE_BYTES, 0)
 cdef _Pool _ring
 _ring.previous = _ring.next = &_ring
-cdef tuple _numpy = None  # The dtypes of lines and of verdicts, frombuffer, and empty
+cdef object _numpy = None
 
 
 def set_cache_budget(int64_t max_cache_bytes):
@@ -77,18 +87,19 @@ cdef void _after_search(_Pool* pool) noexcept:
     pool.next.previous = _ring.next = pool
 
 
-cdef inline tuple _load_numpy():
+cdef inline object _load_numpy():
     global _numpy
     if _numpy is None:
         with importing:
-            from numpy import dtype, empty, frombuffer
-        _numpy = dtype("int32"), dtype("bool"), frombuffer, empty
+            import numpy
+            PyArray_ImportNumPyAPI()
+        _numpy = numpy
     return _numpy
 
 
 cdef object _as_array(bytearray data, bint verdict_only):
-    cdef tuple numpy = _load_numpy()
-    return numpy[2](data, numpy[verdict_only])
+    numpy = _load_numpy()
+    return numpy.frombuffer(data, numpy.bool_ if verdict_only else numpy.int32)
 
 
 cdef inline void _write_results(
@@ -139,8 +150,12 @@ cdef inline size_t _sieve_list(
     cdef Span span, start = Span(NULL, <size_t>-1)  # The last origin, and the byte after it.
     cdef size_t total = len(urls), count = 0, i
     cdef Url url
+    for i in range(min(total, <size_t>SIEVE_AHEAD)):
+        rf_touch(PyList_GET_ITEM(urls, i))
+    for i in range(min(total, <size_t>SIEVE_AHEAD)):
+        prefetch_object(PyList_GET_ITEM(urls, i))
     for i in range(total):
-        prefetch_object(PyList_GET_ITEM(urls, min(i + PREFETCH_OBJECTS, total - 1)))
+        prefetch_object(PyList_GET_ITEM(urls, min(i + SIEVE_AHEAD, total - 1)))
         outcomes[i], left[count] = sieve.outcome, i
         if not (sieve.is_useful and read_ascii(<object>PyList_GET_ITEM(urls, i), &span)):
             count += 1
@@ -158,6 +173,7 @@ cdef inline size_t _sieve_list(
 
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 cdef class Matcher:
     """The rules of a robots.txt that apply to one agent. Made by `Robots.matcher`."""
 
@@ -265,6 +281,7 @@ cdef class Matcher:
         """Judge a list of str in place, holding the GIL. False if it is anything else, or long."""
         cdef Searcher* searcher = &self._first_idle().searcher
         cdef uint16_t[SHORT_LIST_URLS] left
+        cdef PyObject* item
         cdef Span[BLOCK] spans
         cdef Url[BLOCK] located
         cdef int32_t[BLOCK] found
@@ -279,7 +296,8 @@ cdef class Matcher:
         while done < total and status == 0:
             count, encoded.size = min(total - done, <size_t>BLOCK), 0
             for i in range(count):
-                if not read_text(<object>PyList_GET_ITEM(urls, left[done + i]), &spans[i], &encoded):
+                item = PyList_GET_ITEM(urls, left[done + i])
+                if not read_text(<object>item, &spans[i], &encoded):
                     size = SHORT_LIST_BYTES + 1
                     break
                 size += spans[i].length
@@ -298,15 +316,12 @@ cdef class Matcher:
 
     cdef object _judge_to_array(self, urls, Py_ssize_t workers, bint verdict_only):
         cdef int32_t[SHORT_LIST_URLS] outcomes
-        cdef Py_buffer view
-        cdef tuple numpy = _load_numpy()
-        cdef Py_ssize_t count = len(<list>urls) if type(urls) is list else 0
+        _load_numpy()
+        cdef npy_intp count = len(<list>urls) if type(urls) is list else 0
         if not (count and workers == 1 and self._judge_short_list(urls, verdict_only, outcomes)):
             return _as_array(self.judge(urls, workers, verdict_only), verdict_only)
-        array = numpy[3](count, numpy[verdict_only])
-        PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
-        _write_results(outcomes, count, verdict_only, view.buf)
-        PyBuffer_Release(&view)
+        array = PyArray_SimpleNew(1, &count, NPY_BOOL if verdict_only else NPY_INT32)
+        _write_results(outcomes, count, verdict_only, PyArray_DATA(<PyArrayObject*>array))
         return array
 
     cdef object _setting(self, Kind kind):

@@ -31,6 +31,7 @@ cdef bytes choose_group(const Document* document, tuple names):
 
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 cdef class Robots:
     """A parsed robots.txt. Made by `parse`."""
 

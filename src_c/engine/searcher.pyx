@@ -57,7 +57,8 @@ cdef void searcher_init(
     searcher.rules = rules
     searcher.budget = budget
     searcher.engine = engine
-    sieve_init(&searcher.sieve, rules)
+    if engine <= ONLY_SCAN:
+        sieve_init(&searcher.sieve, rules)
     if engine == ANY_ENGINE:
         searcher.fuel = (
             FIXED_BUILD_COST + BUILD_COST_PER_PATTERN * pattern_count(rules) + rules.text_bytes

@@ -136,8 +136,45 @@ def test_paths_that_the_first_bytes_settle(root):
         )
 
 
-@pytest.mark.parametrize("odd", ["/a/é", b"/a/b", None, "/a" + "b" * 200_000], ids=range(4))
-@pytest.mark.parametrize("count", [1, 33, 1024, 1025])
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("seed", range(30))
+def test_paths_that_lack_the_rare_bytes_of_wildcard_rules(seed, dialect):
+    random = Random(seed)
+    parts = ["a", "e", "/", "?", "z", "Q", "=", "%7A", "%3F", "é", "%C3", "3", " ", "#", "$", "*"]
+
+    def text(most):
+        return "".join(random.choices(parts, [9, 9, 4] + [1] * 13, k=random.randint(0, most)))
+
+    rules = [
+        (random.choice(["Allow", "Disallow"]), random.choice(["/", "/*", "*"]) + text(4))
+        for _ in range(random.randint(1, 6))
+    ]
+    origins = ["https://a.test", "https://a-host-with-a-name-longer-than-32-bytes.test", ""]
+    urls = [f"{origin}/{text(20)}" for origin in origins for _ in range(100)]
+    assert_agrees(file_of(rules), urls, dialect=dialect, engines=["any"])
+
+
+@pytest.mark.parametrize("form", [list, iter])
+def test_a_url_that_starts_like_the_one_before_but_has_a_host(form):
+    matcher = robotsfast.parse(file_of([("Disallow", "/private")])).matcher("x")
+    urls = ["example:/private", "example://host/private", "/public", "//host/private"]
+    assert matcher.allowed_many(form(urls)).tolist() == [False, False, True, False]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\n\r"])
+def test_line_numbers_wherever_a_group_starts(end):
+    """Loading skips rules sixteen bytes at a time, and counts their lines as it goes."""
+    for size, indent in product(range(40), ["", " "]):
+        lines = ["User-agent: a", "Disallow: /a", "", "Allow: /" + "b" * size, "#", "x"]
+        lines += [indent + "User-agent: b", "Disallow: /b", "User-agent: c", "Allow:/"]
+        for agent in "abc":
+            assert_agrees(end.join(lines), ["/a", "/b"], agent, engines=["any"])
+
+
+@pytest.mark.parametrize(
+    "odd", ["/a/é", "/a/" + "é" * 9000, b"/a/b", None, "/a" + "b" * 300_000], ids=range(5)
+)
+@pytest.mark.parametrize("count", [1, 33, 2048, 2049])
 def test_short_lists_with_an_odd_url(count, odd):
     matcher = robotsfast.parse(file_of([("Disallow", "/a"), ("Allow", "/a/1")])).matcher("x")
     urls = [f"/{'ab'[i % 2]}/{i}" for i in range(count - 1)] + [odd]
