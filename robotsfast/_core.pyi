@@ -403,7 +403,7 @@ class LogClients:
 @final
 class LogIdentities:
     def __new__(
-        cls, private_ranges: bytes, look_up: Callable[[list[bytes]], list[int] | None]
+        cls, proxies: bytes, look_up: Callable[[list[bytes]], list[int] | None]
     ) -> LogIdentities: ...
 
 @final

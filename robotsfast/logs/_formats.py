@@ -8,8 +8,7 @@ from functools import cache, lru_cache
 from robotsfast._core import LogFormat
 from robotsfast.logs._layouts import Escapes, Layout, Step, best_fields, custom_layout, known_layout
 from robotsfast.logs._names import Names
-from robotsfast.logs._proxies import CLOUDFLARE, FASTLY, PRIVATE
-from robotsfast.logs._range_files import packed, spans_of
+from robotsfast.logs._proxies import PROXIES, ranges_of
 
 _BALANCER = (
     "$time $word $address_and_port $word $number $number $number $status $word $number "
@@ -107,7 +106,7 @@ def _known() -> tuple[list[Layout], list[Layout], bytes]:
     return (
         [known_layout(*described) for described in _LAYOUTS.values()],
         [known_layout(text, "none", is_wrapper=True) for text in _WRAPPERS],
-        packed(spans_of(f"{PRIVATE} {CLOUDFLARE} {FASTLY}".split())),
+        ranges_of(PROXIES),
     )
 
 

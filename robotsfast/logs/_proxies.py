@@ -1,5 +1,9 @@
 """Addresses that stand for other clients."""
 
+from functools import cache
+
+from robotsfast.logs._range_files import packed, spans_of
+
 # Only a proxy or a load balancer can have one of these.
 PRIVATE = """10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16
     ::1 fc00::/7 fe80::/10"""
@@ -12,3 +16,11 @@ FASTLY = """23.235.32.0/20 43.249.72.0/22 103.244.50.0/24 103.245.222.0/23 103.2
     104.156.80.0/20 140.248.64.0/18 140.248.128.0/17 146.75.0.0/17 151.101.0.0/16 157.52.64.0/18
     167.82.0.0/17 167.82.128.0/20 167.82.160.0/20 167.82.224.0/20 172.111.64.0/18 185.31.16.0/22
     199.27.72.0/21 199.232.0.0/16 2a04:4e40::/32 2a04:4e42::/32"""
+CDNS = f"{CLOUDFLARE} {FASTLY}"
+PROXIES = f"{PRIVATE} {CDNS}"
+
+
+@cache
+def ranges_of(prefixes: str) -> bytes:
+    """One of these lists, as the core takes it."""
+    return packed(spans_of(prefixes.split()))

@@ -20,8 +20,7 @@ from robotsfast.logs._operators import (
     RUN_ANYWHERE,
     files_of,
 )
-from robotsfast.logs._proxies import PRIVATE
-from robotsfast.logs._range_files import Fetched, Spans, fetch_ranges, packed, read_ranges, spans_of
+from robotsfast.logs._range_files import Fetched, Spans, fetch_ranges, packed, read_ranges
 
 if TYPE_CHECKING:
     from robotsfast.logs._reverse_dns import ReverseDns
@@ -81,9 +80,6 @@ class Ranges:
 
     def __bool__(self) -> bool:
         return bool(self._published or self.named or self._dns)
-
-    def private(self) -> bytes:
-        return packed(spans_of(PRIVATE.split())) if self else b""
 
     def of(self, name: str, operator: str | None) -> Proof:
         if not self:

@@ -5,6 +5,7 @@ from functools import partial
 from robotsfast._agents import as_header, lookup_order, own_names
 from robotsfast._bots import BOTS
 from robotsfast._core import LogBatch, LogIdentities, LogJudge
+from robotsfast.logs._proxies import PROXIES, ranges_of
 from robotsfast.logs._ranges import Ranges
 from robotsfast.logs._rulebook import Rulebook
 from robotsfast.logs._visitors import Visitor, Visitors
@@ -18,7 +19,7 @@ def is_search_engine(bot: Visitor | BotSummary) -> bool:
 class Resolver:
     def __init__(self, rulebook: Rulebook, ranges: Ranges, since: int, until: int) -> None:
         self._visitors = Visitors()
-        identities = LogIdentities(ranges.private(), ranges.dns_owners)
+        identities = LogIdentities(ranges_of(PROXIES), ranges.dns_owners)
         self.judge = LogJudge(
             self._visitors.agents, rulebook.has_many_sites, identities, since, until
         )

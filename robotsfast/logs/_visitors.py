@@ -24,8 +24,8 @@ class Visitor(NamedTuple):
 
 _UNNAMED = Visitor("Unnamed bots", None, "other", True)
 _PAST_THE_LIMIT = Visitor("Other unlisted bots", None, "other", True)
-# People's own devices send it, so it has no operator whose addresses it must come from.
-_APPLE_MESSAGES = Visitor("Apple Messages", None, "user-triggered", False)
+# People's own devices send these, so they have no operator whose addresses they must come from.
+_LINK_PREVIEWS = {APPLE_MESSAGES: "Apple Messages", "whatsapp": "WhatsApp"}
 
 
 class Reading(NamedTuple):
@@ -83,8 +83,8 @@ class Visitors:
     def named(self, name: str) -> Visitor:
         """All that is known of a bot follows from its name, so every command says the same."""
         key = name.lower()
-        if key == APPLE_MESSAGES:
-            return _APPLE_MESSAGES
+        if key in _LINK_PREVIEWS:
+            return Visitor(_LINK_PREVIEWS[key], None, "user-triggered", False)
         if known := bot_named(key):
             token = known.token if key in BOTS else name
             return Visitor(token, known.operator, known.purpose, known.obeys)

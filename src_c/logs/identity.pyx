@@ -46,15 +46,15 @@ cdef inline bint log_may_be_masked(const uint8_t* address) noexcept nogil:
 cdef class LogIdentities:
     """`look_up` gives the owner of each address in a list, or None when it will give no more."""
 
-    cdef bytes private_bytes
-    cdef Span private_ranges  # into `private_bytes`
+    cdef bytes proxy_bytes
+    cdef Span proxies  # into `proxy_bytes`
     cdef object look_up
     cdef bint may_look_up
     cdef Index owners  # LogAnswer, by address
     cdef list wanted
 
-    def __cinit__(self, bytes private_ranges not None, look_up):
-        self.private_bytes, self.private_ranges = private_ranges, span_of(private_ranges)
+    def __cinit__(self, bytes proxies not None, look_up):
+        self.proxy_bytes, self.proxies = proxies, span_of(proxies)
         self.look_up, self.may_look_up, self.wanted = look_up, True, []
 
     def __dealloc__(self):
@@ -74,7 +74,7 @@ cdef class LogIdentities:
                 if not log_address(log_next_address(&lists[i]), address):
                     continue
                 key = hash_bytes(Span(&address[0], 16))
-                if index_get(&self.owners, key) or log_in_ranges(self.private_ranges, address):
+                if index_get(&self.owners, key) or log_in_ranges(self.proxies, address):
                     continue
                 log_remember(&self.owners, key, LOG_OWNER_UNKNOWN)
                 self.wanted.append(bytes_of(Span(&address[0], 16)))
@@ -108,10 +108,10 @@ cdef class LogIdentities:
         return LOG_CLAIMED
 
     cdef LogIdentity of(self, const LogRecord* record, const LogProof* proof) noexcept nogil:
-        """Only the public address nearest to the server can verify a request.
+        """Only the address nearest to the server that is no known proxy's can verify a request.
 
-        A client can forge the others. But that address may be a CDN's, so if an earlier one is or
-        may be the bot's, the request stays "claimed".
+        A client can forge the others. But that address may be another CDN's, so if an earlier one
+        is or may be the bot's, the request stays "claimed".
         """
         cdef uint8_t[16] address
         cdef Span[2] lists
@@ -124,7 +124,7 @@ cdef class LogIdentities:
                 if not log_address(log_next_address(&lists[i]), address):
                     continue
                 own = self.of_address(address, proof)
-                if own == LOG_VERIFIED or not log_in_ranges(self.private_ranges, address):
+                if own == LOG_VERIFIED or not log_in_ranges(self.proxies, address):
                     identity = LOG_CLAIMED if own == LOG_IMPERSONATED and is_doubted else own
                     is_doubted |= own != LOG_IMPERSONATED
         return identity

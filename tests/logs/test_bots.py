@@ -209,6 +209,11 @@ def test_every_yandex_bot_obeys_a_yandex_group(scan, name):
     assert robotsfast.parse(robots).allowed("/", name)
 
 
+def test_a_phone_that_previews_a_link_is_not_blocked(scan):
+    run = scan([line("/private/", "WhatsApp/2.23.20.0 A")])
+    assert (run.report().exempt_disallowed, run.block_list().blocked) == (1, {})
+
+
 def test_apples_link_preview_is_not_metas(scan):
     robots = "User-agent: facebookexternalhit\nUser-agent: Twitterbot\nDisallow: /"
     report = scan_of_headers(scan, [APPLE_MESSAGES, "facebookexternalhit/1.1"], robots).report()
@@ -331,6 +336,9 @@ def google(tmp_path):
         (line(ip="198.51.100.0"), "claimed"),  # anonymised
         (line(ip="2001:db8::"), "claimed"),
         (line(ip="10.0.0.1"), "claimed"),
+        (line(ip="172.70.1.1"), "claimed"),  # Cloudflare
+        (line(ip="172.70.1.1") + ' "192.0.2.1"', "verified"),
+        (line(ip="172.70.1.1") + ' "203.0.113.1"', "impersonated"),
         (line(ip="192.0.2.1, 10.0.0.1"), "verified"),
         (line(ip="10.0.0.1") + ' "192.0.2.1"', "verified"),
         (line(ip="10.0.0.1") + ' "203.0.113.1"', "impersonated"),

@@ -460,6 +460,11 @@ def test_what_cannot_be_judged_is_refused(scan, lines, options, message):
         scan(lines, **options).report()
 
 
+def test_a_log_with_no_times_says_so(scan):
+    report = scan(["time,uri,ua", "46095.5,/private/,ExampleBot"]).report()
+    assert "No time could be read" in report.notes[0]
+
+
 def test_a_log_of_junk_alone_is_no_misreading(scan):
     lines = [request("OPTIONS * HTTP/1.0"), request("-").replace(" 200 ", " 408 ")] * 10
     assert scan(lines).report().verdicts["no-request"] == 20

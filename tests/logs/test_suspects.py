@@ -76,7 +76,7 @@ def test_a_crawler_that_goes_round_a_tiny_site(scan, kind, pages, is_in_turn, ha
     ]
     [suspect] = suspects(scan, shop.public(), crawl)
     assert suspect.address == CRAWLERS[kind]
-    assert "went round the same 30 pages again and again" in suspect.evidence or pages > 30
+    assert "went round some 30 pages again and again" in suspect.evidence or pages > 30
     assert suspect.last_seen.timestamp() == crawl[-1].time
 
 

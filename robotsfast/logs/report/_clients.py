@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from functools import cache
 from ipaddress import IPv6Address
 from typing import Any, NamedTuple
 
-from robotsfast.logs._proxies import CLOUDFLARE, FASTLY, PRIVATE
-from robotsfast.logs._range_files import packed, spans_of
+from robotsfast.logs._proxies import CDNS, PRIVATE, ranges_of
 
 _IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"
 # No client has one of these: "this network", multicast and the reserved block.
@@ -22,11 +20,6 @@ def address_text(address: bytes) -> str:
     if address.startswith(_IPV4_IN_IPV6):
         return ".".join(map(str, address[12:]))
     return str(IPv6Address(address))
-
-
-@cache
-def _packed(prefixes: str) -> bytes:
-    return packed(spans_of(prefixes.split()))
 
 
 class Client(NamedTuple):
@@ -88,11 +81,11 @@ class Client(NamedTuple):
 
     @property
     def is_private(self) -> bool:
-        return self.overlaps(_packed(f"{PRIVATE} {_NO_CLIENTS}"))
+        return self.overlaps(ranges_of(f"{PRIVATE} {_NO_CLIENTS}"))
 
     @property
     def is_cdn(self) -> bool:
-        return self.overlaps(_packed(f"{CLOUDFLARE} {FASTLY}"))
+        return self.overlaps(ranges_of(CDNS))
 
     @property
     def may_be_masked(self) -> bool:

@@ -46,6 +46,11 @@ def notes(report: Figures, resolver: Resolver, remarks: Remarks) -> Iterable[str
         more = ", ..." if report.unparsed > len(report.first_unparsed) else ""
         yield f"{counted(report.unparsed, 'line')} could not be read: {where}{more}."
     yield from _rule_notes(report, resolver, remarks)
+    if report.start is None and report.lines > report.unparsed:
+        yield (
+            "No time could be read in the log, so rates and Crawl-delay were not checked, and "
+            "fewer suspects can be found. If it has times, name their key with --field time=KEY."
+        )
     if remarks.undated:
         yield f"{counted(remarks.undated, 'record')} had no time, and counted as within the period."
     if report.without_header:

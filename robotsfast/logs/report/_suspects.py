@@ -234,12 +234,12 @@ def _evidence(client: Client, usual: _Usual, addresses: int) -> Iterator[str]:
     elif client.new_pages >= 0.9 * client.pages:
         yield f"{client.pages:,} pages, hardly any twice"
     if _goes_round(client):
-        yield f"went round the same {_catalogue(client):,.0f} pages again and again"
+        yield f"went round some {round(_catalogue(client), -1):,.0f} pages again and again"
     if client.peak >= _MORE_THAN_A_PERSON_A_MINUTE / 2:
         yield f"a peak rate of {client.peak:,} pages a minute"
     if _is_steady(client):
         yield "a steady pace"
-    if client.most_hours >= _STEADY_HOURS:
+    if client.most_hours >= _STEADY_HOURS and not _mostly_revisits(client):  # It counts new pages.
         yield f"active for {client.most_hours:,} hours on end"
     if client.has_many_headers:
         yield f"at least {client.header_count} different headers"
