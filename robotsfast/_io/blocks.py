@@ -15,6 +15,8 @@ MAX_LINE_BYTES = 16 << 20
 # Large enough to hide Python's cost for each block, and small enough to stay in a core's cache
 # (test_text_filter).
 BLOCK_BYTES = 1 << 20
+# A block's buffer has this much room after it, so that the core may read on in whole vectors.
+SLACK_BYTES = 384
 # A pipe that is silent for this long has paused, and what it has sent is passed on.
 _PAUSE_SECONDS = 0.05
 
@@ -37,9 +39,10 @@ def line_blocks(
     """
     read = stream.readinto1 if prompt else partial(_fill, stream)
     # A read larger than the stream's own buffer would wait even when that buffer holds lines.
-    buffer = bytearray(min(block_bytes, STREAM_BUFFER_BYTES) if prompt else block_bytes)
+    size = min(block_bytes, STREAM_BUFFER_BYTES) if prompt else block_bytes
+    buffer = bytearray(size + SLACK_BYTES)
     held = 0
-    while count := read(memoryview(buffer)[held:]):
+    while count := read(memoryview(buffer)[held:size]):
         filled = held + count
         # A CR in the last byte may be half of a CRLF.
         end = buffer.rfind(b"\n", held, filled) + 1
@@ -50,8 +53,9 @@ def line_blocks(
             buffer[:held] = buffer[end:filled]
         if held > MAX_LINE_BYTES:
             raise TooLargeError(f"{name}: a line is longer than {MAX_LINE_BYTES >> 20} MiB")
-        if held == len(buffer):
-            buffer = buffer + bytes(min(held, MAX_LINE_BYTES + 2 - held))
+        if held == size:
+            size = min(2 * size, MAX_LINE_BYTES + 2)
+            buffer = buffer + bytes(size - held)
     if held:
         yield memoryview(buffer)[:held]
 

@@ -1,6 +1,8 @@
 """The command line. Each command is a module with `configure(parser)` and `run(args)`."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import signal
@@ -87,6 +89,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     warnings.showwarning = lambda message, *_, **__: tell(str(message))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None:  # The process is ours. Collections took a fifth of a short run's time.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:

@@ -121,7 +121,8 @@ def read_logs(
             runs = (run for run in _runs(path, formats, prompt and path == "-") if run[0])
             for lines, format in chain(runs, [(b"", formats.of_lines)]):
                 batch = free.pop() if free else LogBatch()
-                batch.load(lines, format)
+                # With no threads, a batch is done with before its buffer is filled again.
+                batch.load(lines, format, may_borrow=not threads)
                 yield Piece(display_name(path), len(lines), batch)
 
     def give_out() -> Iterator[Piece]:

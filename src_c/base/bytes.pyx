@@ -10,6 +10,7 @@ cdef extern from "Python.h" nogil:
 cdef extern from "base/simd.h" nogil:
     enum: RF_MASK_BITS
     unsigned rf_lowest_bit(uint64_t word)
+    unsigned rf_highest_bit(uint64_t word)
     int64_t rf_atomic_add(int64_t* counter, int64_t amount)
     uint64_t rf_fold_multiply(uint64_t a, uint64_t b)
     void rf_prefetch(const void* at)
@@ -24,6 +25,8 @@ cdef extern from "base/simd.h" nogil:
     unsigned rf_count_marked(uint64_t mask)
     uint64_t rf_mask_of_line_starts(const uint8_t* at)
     uint64_t rf_mask_of_u_or_invisible(const uint8_t* at)
+    uint64_t rf_bitmap_of_marks(const uint8_t* at)
+    bint rf_holds(const uint8_t* at, uint8_t byte)
     uint64_t rf_mask_of_special(const uint8_t* at)
     uint64_t rf_mask_of_changing(const uint8_t* at)
 

@@ -119,6 +119,8 @@ cdef int index_resize(Index* index, size_t capacity) noexcept nogil:
     cdef Slot* slot = <Slot*>allocate_zeros(capacity, slot_bytes)
     if slot == NULL:
         return NO_MEMORY
+    if old.count:  # A fresh page that is read before it is written would be faulted in twice.
+        memset(slot, 0, capacity * slot_bytes)
     index[0] = Index(slot, capacity - 1, old.count, slot_bytes)
     for i in range(index_capacity(&old)):
         slot = index_home(&old, i)

@@ -41,12 +41,18 @@ static inline unsigned rf_lowest_bit(uint64_t word) {
     _BitScanForward64(&index, word);
     return index;
 }
+static inline unsigned rf_highest_bit(uint64_t word) {
+    unsigned long index;
+    _BitScanReverse64(&index, word);
+    return index;
+}
 #define rf_fold_multiply(a, b) (__umulh(a, b) ^ (uint64_t)(a) * (b))
 #define rf_atomic_add(counter, amount) (_InterlockedExchangeAdd64(counter, amount) + (amount))
 #define rf_prefetch(at) ((void)(at))
 #define rf_unlikely(condition) (condition)
 #else
 #define rf_lowest_bit(word) ((unsigned)__builtin_ctzll(word))
+#define rf_highest_bit(word) (63u - __builtin_clzll(word))
 static inline uint64_t rf_fold_multiply(uint64_t a, uint64_t b) {
     __uint128_t product = (__uint128_t)a * b;
     return (uint64_t)(product >> 64) ^ (uint64_t)product;
@@ -103,19 +109,45 @@ static inline uint64_t rf_mask_of(const uint8_t *at, uint8_t a, uint8_t b, uint8
     return rf_mask(rf_any_of(rf_load16(at), a, b, c));
 }
 
-/* One bit for each of 64 bytes that is `a`, `b` or `c`. */
-static inline uint64_t rf_bitmap_of(const uint8_t *at, uint8_t a, uint8_t b, uint8_t c) {
-#define RF_HITS(part) rf_any_of(rf_load16(at + 16 * part), a, b, c)
+/* One bit for each byte of four comparisons. */
+static inline uint64_t rf_bitmap(rf_bytes a, rf_bytes b, rf_bytes c, rf_bytes d) {
 #if RF_MASK_BITS == 1
-    return rf_mask(RF_HITS(0)) | rf_mask(RF_HITS(1)) << 16 | rf_mask(RF_HITS(2)) << 32 |
-           rf_mask(RF_HITS(3)) << 48;
+    return rf_mask(a) | rf_mask(b) << 16 | rf_mask(c) << 32 | rf_mask(d) << 48;
 #else
     rf_bytes bits = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201ULL));
-    rf_bytes sums = vpaddq_u8(vpaddq_u8(vandq_u8(RF_HITS(0), bits), vandq_u8(RF_HITS(1), bits)),
-                              vpaddq_u8(vandq_u8(RF_HITS(2), bits), vandq_u8(RF_HITS(3), bits)));
+    rf_bytes sums = vpaddq_u8(vpaddq_u8(vandq_u8(a, bits), vandq_u8(b, bits)),
+                              vpaddq_u8(vandq_u8(c, bits), vandq_u8(d, bits)));
     return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
 #endif
-#undef RF_HITS
+}
+
+/* One bit for each of 64 bytes that is `a`, `b` or `c`. */
+static inline uint64_t rf_bitmap_of(const uint8_t *at, uint8_t a, uint8_t b, uint8_t c) {
+    return rf_bitmap(rf_any_of(rf_load16(at), a, b, c), rf_any_of(rf_load16(at + 16), a, b, c),
+                     rf_any_of(rf_load16(at + 32), a, b, c), rf_any_of(rf_load16(at + 48), a, b, c));
+}
+
+/* Whether any of 128 bytes is `byte`. */
+static inline int rf_holds(const uint8_t *at, uint8_t byte) {
+    rf_bytes hits = rf_equal(rf_load16(at), byte);
+    for (int i = 16; i < 128; i += 16) hits = rf_or(hits, rf_equal(rf_load16(at + i), byte));
+    return rf_mask(hits) != 0;
+}
+
+static inline rf_bytes rf_marks(const uint8_t *at) {
+    rf_bytes bytes = rf_load16(at);
+#if RF_MASK_BITS == 1
+    return rf_or(rf_any_of(bytes, '"', '\n', '\r'), rf_equal(bytes, '\\'));
+#else
+    /* The four differ in their low halves, which so tell what a byte must be to be one of them. */
+    static const uint8_t wanted[16] = {1, 0, '"', 0, 0, 0, 0, 0, 0, 0, '\n', 0, '\\', '\r', 0, 0};
+    return vceqq_u8(bytes, vqtbl1q_u8(rf_load16(wanted), vandq_u8(bytes, rf_splat(15))));
+#endif
+}
+
+/* One bit for each of 64 bytes that is a double quote, a backslash, an LF or a CR. */
+static inline uint64_t rf_bitmap_of_marks(const uint8_t *at) {
+    return rf_bitmap(rf_marks(at), rf_marks(at + 16), rf_marks(at + 32), rf_marks(at + 48));
 }
 
 static inline unsigned rf_count_marked(uint64_t mask) {

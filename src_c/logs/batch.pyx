@@ -1,21 +1,26 @@
 # A block of a log's lines, split into records.
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 
 cdef enum:
     # Records held at once. A block of very short lines is split in several rounds.
     LOG_BATCH_RECORDS = 16384
+    LOG_SLACK_BYTES = 2 * LOG_FALSE_MARKS  # after the text; as SLACK_BYTES in _io/blocks.py
     LOG_LINES_AHEAD = 64  # Found at once, and still in the cache when they are split.
 
 
 @cython.final
 cdef class LogBatch:
-    """A copy of a block of whole lines, and its records. One thread uses it at a time."""
+    """A block of whole lines, and its records. One thread uses it at a time."""
 
-    cdef Buffer text  # decoded in place
+    cdef Span text  # Decoded in place. It is in `copy`, or in `borrowed`.
+    cdef Buffer copy
+    cdef const uint8_t[::1] borrowed
     cdef Buffer spare  # for targets that are put together
+    cdef Buffer bits  # of `marks`
+    cdef LogMarks marks
     cdef size_t position
     cdef LogReader reader
     cdef LogRecord* records  # owned
@@ -32,29 +37,37 @@ cdef class LogBatch:
             raise MemoryError
 
     def __dealloc__(self):
-        buffer_release(&self.text)
+        buffer_release(&self.copy)
         buffer_release(&self.spare)
+        buffer_release(&self.bits)
         release(self.records)
 
-    def load(self, const uint8_t[::1] block, LogFormat format not None):
-        cdef Py_ssize_t size = block.shape[0]
+    def load(self, const uint8_t[::1] block, LogFormat format not None, bint may_borrow=False):
+        cdef size_t size = block.shape[0]
         if size >= 1 << 31:
             raise OverflowError("a block of log lines must be under 2 GiB")
-        self.text.size = self.position = self.count = self.lines = 0
+        cdef const uint8_t* text = &block[0] if size else NULL
+        whole = getattr(block.base, "obj", None) if may_borrow and size else None
+        cdef bint borrows = type(whole) is bytearray and (
+            text + size + LOG_SLACK_BYTES <= <const uint8_t*><char*>whole + len(whole)
+        )
+        self.text.length = self.position = self.count = self.lines = 0
         if not (
-            buffer_room(&self.text, size + LOG_PADDING)
+            (borrows or buffer_room(&self.copy, size + LOG_SLACK_BYTES))
+            and buffer_room(&self.bits, (size + LOG_SLACK_BYTES) // 8)
             and buffer_room(&self.spare, 4 * size + LOG_PADDING)  # A "+" becomes "%20".
         ):
             raise MemoryError
-        self.text.size = size
-        self.reader.use(format)
-        if size:
+        self.borrowed = block if borrows else None
+        if size and not borrows:
             with nogil:
-                memcpy(self.text.data, &block[0], size)
+                text = <const uint8_t*>memcpy(self.copy.data, text, size)
+        self.text, self.marks = Span(text, size), LogMarks(text, size, <uint64_t*>self.bits.data, 0)
+        self.reader.use(format)
 
     def split(self):
         """Split the next lines into records. False when none were left."""
-        if self.position == self.text.size:
+        if self.position == self.text.length:
             return False
         with nogil:
             self.split_records()
@@ -99,30 +112,65 @@ cdef class LogBatch:
         return found
 
     cdef void split_records(self) noexcept nogil:
-        cdef const uint8_t* at = self.text.data + self.position
-        cdef const uint8_t* end = self.text.data + self.text.size
-        cdef Span[LOG_LINES_AHEAD] lines
-        cdef Span line
-        cdef const uint8_t* backslash  # The next in these lines, or NULL.
-        cdef Py_ssize_t i, found
+        cdef Py_ssize_t before, run = 1
+        cdef bint may_be_usual = not (self.reader.format.is_custom or self.reader.format.separator)
         self.count = self.readable = self.without_agent = self.dated = self.with_host = 0
         self.with_path = self.lost_paths = self.stray.length = self.odd_time.length = 0
         self.reader.carry.spare, self.reader.carry.time_text.length = self.spare.data, 0
-        while at < end and self.count + LOG_LINES_AHEAD <= LOG_BATCH_RECORDS:
-            found = split_lines(&at, end, lines, LOG_LINES_AHEAD)
-            backslash = <const uint8_t*>memchr(lines[0].text, c"\\", at - lines[0].text)
-            for i in range(found):
-                self.lines += 1
-                line = log_trim(lines[i])
-                if backslash and backslash < line.text:
-                    backslash = <const uint8_t*>memchr(line.text, c"\\", at - line.text)
-                if self.reader.is_blank(line):
-                    continue
-                if self.reader.format.separator:  # Its first and last cells may be empty.
-                    line = log_span(after_bom(lines[i].text, log_end(lines[i])), log_end(lines[i]))
-                self.add(line, NULL != backslash < line.text + line.length)
+        while self.position < self.text.length and self.count < LOG_BATCH_RECORDS:
+            before = self.count
+            if may_be_usual:
+                self.add_usual_lines()
+            # The longer that no line is usual, the less often one is tried.
+            run = 1 if self.count > before else min(2 * run, LOG_LINES_AHEAD)
+            self.add_any_lines(min(run, LOG_BATCH_RECORDS - self.count))
         self.unreadable = self.count - self.readable - self.without_agent
-        self.position = at - self.text.data
+
+    cdef void add_usual_lines(self) noexcept nogil:
+        cdef LogRecord* record = &self.records[self.count]
+        cdef LogRecord* end = &self.records[LOG_BATCH_RECORDS]
+        cdef LogMarks* marks = &self.marks
+        cdef size_t at = self.position, following, with_host = 0
+        cdef int32_t line = self.lines
+        while record < end and at < marks.size and (
+            is_digit(marks.text[at]) or is_letter(marks.text[at])
+        ):
+            if rf_unlikely(at + LOG_MARKS_AHEAD > marks.marked):
+                log_mark_ahead(marks, at)
+            following = log_read_usual(marks, at, record, &self.reader.carry)
+            if following == 0:
+                break
+            line += 1
+            log_leave_unjudged(record, line)
+            with_host += record.host.length != 0
+            at, record = following, record + 1
+        cdef Py_ssize_t count = line - self.lines
+        self.count += count
+        self.readable += count
+        self.dated += count
+        self.with_path += count
+        self.with_host += with_host
+        self.position, self.lines = at, line
+
+    cdef void add_any_lines(self, Py_ssize_t most) noexcept nogil:
+        cdef const uint8_t* start = self.text.text + self.position
+        cdef const uint8_t* at = start
+        cdef Span[LOG_LINES_AHEAD] lines
+        cdef Span line
+        cdef Py_ssize_t i, found = split_lines(&at, self.text.text + self.text.length, lines, most)
+        # The next in these lines, or NULL.
+        cdef const uint8_t* backslash = <const uint8_t*>memchr(start, c"\\", at - start)
+        for i in range(found):
+            self.lines += 1
+            line = log_trim(lines[i])
+            if backslash and backslash < line.text:
+                backslash = <const uint8_t*>memchr(line.text, c"\\", at - line.text)
+            if self.reader.is_blank(line):
+                continue
+            if self.reader.format.separator:  # Its first and last cells may be empty.
+                line = log_span(after_bom(lines[i].text, log_end(lines[i])), log_end(lines[i]))
+            self.add(line, NULL != backslash < line.text + line.length)
+        self.position = at - self.text.text
 
     cdef inline void add(self, Span line, bint has_backslash) noexcept nogil:
         cdef LogRecord* record = &self.records[self.count]
@@ -145,9 +193,12 @@ cdef class LogBatch:
             memset(record, 0, sizeof(LogRecord))
             record.verdict = LOG_UNPARSED
             record.time, record.sent_bytes, record.status = LOG_NO_TIME, -1, -1
-        record.line = self.lines
-        record.bot = -1
-        record.rule_line = record.identity = record.is_violation = 0
+        log_leave_unjudged(record, self.lines)
+
+
+cdef inline void log_leave_unjudged(LogRecord* record, int32_t line) noexcept nogil:
+    record.line, record.bot = line, -1
+    record.rule_line = record.identity = record.is_violation = 0
 
 
 def find_log_directive(const uint8_t[::1] block, Py_ssize_t start):
@@ -156,12 +207,15 @@ def find_log_directive(const uint8_t[::1] block, Py_ssize_t start):
         return None
     cdef const uint8_t* text = &block[0]
     cdef const uint8_t* end = text + block.shape[0]
-    cdef const uint8_t* at = <const uint8_t*>memchr(text + start, c"#", block.shape[0] - start)
-    while at != NULL:
+    cdef const uint8_t* at = text + start
+    while at < end:
+        while end - at > 128 and not rf_holds(at, c"#"):
+            at += 128
+        at = find_any(text, at, end, c"#", c"#", c"#")
         starts_line = at == text or (at - 1)[0] in b"\r\n"
         if starts_line and log_starts(log_span(at, end), b"#Fields:", 8):
             return at - text, find_line_end(text, at, end) - text
-        at = <const uint8_t*>memchr(at + 1, c"#", end - at - 1)
+        at += 1
     return None
 
 

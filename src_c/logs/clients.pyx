@@ -1,9 +1,10 @@
 # How each address, and each /24 or /48 network, behaves. robotsfast/logs/report/_suspects.py weighs
 # these figures.
 #
-# Clients lie side by side, so that they stay in the cache, and an index finds them. Most networks
-# have one address, which then stands for both. When there are too many, the half that took the
-# fewest pages is forgotten, and only a filter remembers which of those had a browser behind it.
+# Clients lie side by side, so that they stay in the cache. An index finds them by their address as
+# the log spells it, which is so parsed only once. Most networks have one address, which then stands
+# for both. When there are too many, the half that took the fewest pages is forgotten, and only a
+# filter remembers which of those had a browser behind it.
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -26,36 +27,42 @@ cdef enum LogResource:
     LOG_BACKGROUND  # Icons, forms, polling and prefetching, which say nothing either way.
 
 
-# But for `bots` and `has_search_bot`, it counts only the requests that are no named bot's.
+# But for `bots` and `has_search_bot`, it counts only the requests that are no named bot's. It fills
+# four cache lines, of which a bot's request needs the first, and most pages the first two.
 cdef struct LogClient:
-    uint64_t hash
-    uint64_t[2] address
+    uint64_t headers  # A set, as one bit for each by its hash.
     int32_t network  # The number of an address's network, or -1 while it is alone there.
     uint32_t bots  # A set, as one bit for each by its number.
     uint8_t is_network, has_search_bot, is_relay
-    uint32_t requests, disallowed, assets, robots_fetches, without_header
-    uint32_t pages, disallowed_pages, front_pages, posts
+    uint32_t requests, disallowed, without_header, pages, disallowed_pages, front_pages
     LogPeak peak  # of pages
-    uint32_t new_pages  # Those that it had not taken that day.
-    uint64_t headers, style_headers  # Sets, as one bit for each by its hash.
+
+    uint32_t short_hash
     uint32_t main_header, main_header_lead  # Boyer and Moore's majority vote.
-    uint32_t host, asset_host  # Hashes of those of its latest page and its latest asset.
+    uint32_t host  # A hash of that of its latest page.
+    uint32_t new_pages  # Those that it had not taken that day.
     # These are of its new pages. Times are in seconds.
     uint32_t first, last, latest, gap, steady_gaps, days, day_pages, most_day_pages
     uint32_t first_hour, last_hour, most_hours  # Its runs of hours that each had one.
+
+    uint64_t hash
+    uint64_t[2] address
+    uint64_t style_headers  # As `headers`.
+    uint32_t assets, robots_fetches, posts, asset_host
+    uint32_t[6] padding
     # These are of the pages that it took again, after its first LOG_VISIT_PAGES. `last` is too.
     uint32_t revisits, returns  # A return is to one of its `recent` pages.
     uint32_t latest_revisit, revisit_gap, paused_revisits, steady_revisits
     uint16_t[LOG_RECENT_PAGES] recent
 
 
-# A request, ready to be counted for its address and then its network.
+# A browser's request, ready to be counted for its address or its network.
 cdef struct LogVisit:
-    const uint64_t* address
-    uint64_t key, page
-    int32_t client  # -1 until it is found
+    const LogJob* job
+    LogClient* client
+    uint64_t page  # A hash of its URL and day.
     uint32_t host
-    uint8_t has_address, resource
+    uint8_t resource
 
 
 # What is usual for a host's clients, or for a network's addresses.
@@ -67,10 +74,6 @@ cdef struct LogHabits:
 cdef Index LOG_RESOURCES  # LogAnswer, by a file name's ending
 
 
-cdef inline uint64_t log_ending_key(uint64_t letters) noexcept nogil:
-    return rf_fold_multiply(letters, 0x9E3779B97F4A7C15ULL) | <uint64_t>1 << 63
-
-
 cdef int _fill_resources() except -1:
     for resource, endings in [
         (LOG_STYLE, b"css js mjs wasm woff woff2 ttf otf eot"),
@@ -78,7 +81,7 @@ cdef int _fill_resources() except -1:
         (LOG_BACKGROUND, b"ico map axd"),
     ]:
         for ending in endings.split():
-            log_remember(&LOG_RESOURCES, log_ending_key(int.from_bytes(ending, "little")), resource)
+            log_remember(&LOG_RESOURCES, log_key(0, int.from_bytes(ending, "little")), resource)
     return 0
 
 
@@ -101,26 +104,33 @@ cdef inline bint log_is_background_query(const uint8_t* at, const uint8_t* end) 
     return False
 
 
+cdef inline uint64_t log_ending(Span path) noexcept nogil:
+    """Up to five bytes after the last dot, in lower case; or 0. It reads past the path's end."""
+    cdef size_t size = min(path.length, <size_t>6)
+    cdef uint64_t word = rf_load8(log_end(path) - size), ones = 0x010101010101ULL >> 8 * (6 - size)
+    cdef uint64_t others = word ^ c"." * ones
+    cdef uint64_t dots = ~((others & 0x7F * ones) + 0x7F * ones | others) & 0x80 * ones
+    return (word & 0xFF * ones | 0x20 * ones) >> rf_highest_bit(dots | 1) + 1 if dots else 0
+
+
 cdef inline LogResource log_resource(const LogRecord* record) noexcept nogil:
     cdef Span target = record.target
-    cdef const uint8_t* end = target.text + target.length
-    cdef const uint8_t* query = log_seek(target.text, end, c"?")
-    cdef const uint8_t* at = query
-    cdef const LogAnswer* known
-    cdef uint64_t letters = 0
+    cdef const uint8_t* end = log_end(target)
+    cdef uint64_t marks = rf_bitmap_of(target.text, c"?", c"?", c"?") | <uint64_t>1 << 63
+    cdef const uint8_t* query = min(target.text + rf_lowest_bit(marks), end)
+    if rf_unlikely(query == target.text + 63):
+        query = log_seek(query, end, c"?")
     if record.method.length and record.method.text[0] not in b"GH":
         return LOG_BACKGROUND
     if record.is_robots_txt:
         return LOG_ROBOTS_TXT
-    while at > target.text and query - at < 6 and (at - 1)[0] != c".":
-        at -= 1
-        letters = letters << 8 | at[0] | 0x20
-    if at > target.text and query - at < 6:
-        known = <LogAnswer*>index_get(&LOG_RESOURCES, log_ending_key(letters))
-        if known:
-            if log_starts(target, b"/favicon", 8) or log_starts(target, b"/apple-touch-", 13):
-                return LOG_BACKGROUND
-            return <LogResource>known.value
+    cdef const LogAnswer* known = <LogAnswer*>index_get(
+        &LOG_RESOURCES, log_key(0, log_ending(log_span(target.text, query)))
+    )
+    if known:
+        if log_starts(target, b"/favicon", 8) or log_starts(target, b"/apple-touch-", 13):
+            return LOG_BACKGROUND
+        return <LogResource>known.value
     if log_starts(target, b"/_next/", 7):
         return LOG_MEDIA if log_starts(target, b"/_next/image", 12) else LOG_BACKGROUND
     return LOG_BACKGROUND if query < end and log_is_background_query(query, end) else LOG_PAGE
@@ -140,14 +150,8 @@ cdef inline uint64_t log_client_key(const uint64_t* address, bint is_network) no
     return hash_pair(network[0], network[1]) ^ 0x5555555555555555ULL
 
 
-cdef inline uint64_t log_page_key(
-    const uint64_t* address, bint is_network, uint64_t page
-) noexcept nogil:
-    return hash_pair(log_client_key(address, is_network), page)
-
-
 cdef inline bint log_is_steady(uint32_t gap, uint32_t before) noexcept nogil:
-    return gap >= LOG_LEAST_STEADY_SECONDS and gap // 2 <= before and before // 2 <= gap
+    return (gap >= LOG_LEAST_STEADY_SECONDS) & (gap // 2 <= before) & (before // 2 <= gap)
 
 
 cdef inline void log_count_revisit(LogClient* client, uint16_t page, int64_t ms) noexcept nogil:
@@ -167,19 +171,29 @@ cdef inline void log_count_revisit(LogClient* client, uint16_t page, int64_t ms)
 
 
 cdef inline void log_time_new_page(LogClient* client, uint32_t time) noexcept nogil:
-    cdef uint32_t hour = time // 3600
-    cdef uint32_t gap = time - client.latest if time > client.latest else client.latest - time
-    if time // 86_400 != client.latest // 86_400:
-        client.days += 1
-        client.most_day_pages, client.day_pages = max(client.most_day_pages, client.day_pages), 0
-    client.day_pages += 1
+    """It has no branches, which could not be predicted."""
+    cdef uint32_t hour = time // 3600, latest = client.latest
+    cdef uint32_t gap = max(time, latest) - min(time, latest)
+    cdef bint goes_on = (hour + 1 >= client.first_hour) & (hour <= client.last_hour + 1)
+    cdef bint is_same_day = time // 86_400 == latest // 86_400
+    client.days += not is_same_day
+    client.day_pages = client.day_pages * is_same_day + 1
+    client.most_day_pages = max(client.most_day_pages, client.day_pages)
     client.steady_gaps += log_is_steady(gap, client.gap)
     client.first = min(client.first - 1, time - 1) + 1  # 0 stands for none.
     client.last, client.latest, client.gap = max(client.last, time), time, gap
-    if hour + 1 < client.first_hour or hour > client.last_hour + 1:
-        client.first_hour = client.last_hour = hour
-    client.first_hour, client.last_hour = min(client.first_hour, hour), max(client.last_hour, hour)
+    client.first_hour = rf_if_below(0, goes_on, min(client.first_hour, hour), hour)
+    client.last_hour = rf_if_below(0, goes_on, max(client.last_hour, hour), hour)
     client.most_hours = max(client.most_hours, client.last_hour - client.first_hour + 1)
+
+
+cdef inline void log_count_bot(
+    LogClient* client, const LogRecord* record, bint is_search_bot
+) noexcept nogil:
+    """For an address. Its network learns of it from `LogClients.share_bots`."""
+    client.is_relay |= record.is_relayed
+    client.bots |= 1U << record.bot % 32
+    client.has_search_bot |= is_search_bot
 
 
 cdef inline bint log_has_assets(const LogClient* client) noexcept nogil:
@@ -200,109 +214,99 @@ cdef inline LogClient log_as_network(const LogClient* address) noexcept nogil:
 cdef class LogClients:
     """The clients of one run over logs."""
 
-    cdef Buffer clients  # LogClient
+    cdef void* memory  # Owned. It has room for all clients, and its pages cost nothing until used.
+    cdef LogClient* clients  # In `memory`, from the start of a cache line.
+    cdef size_t count
+    cdef bint are_bots_shared
     cdef Index numbers  # LogAnswer, by the key of an address or a network
+    cdef Index spellings  # LogAnswer, by `LogRecord.ip_hash`; -1 for what is no address
     cdef uint16_t[LOG_SEEN_PAGES] seen_pages  # By one part of a key, another part.
     cdef uint8_t* forgotten  # Owned; NULL until the table is first full.
+    cdef LogVisit[LOG_BATCH_RECORDS] visits
+
+    def __cinit__(self):
+        self.memory = allocate_zeros(LOG_MAX_CLIENTS + 2 * LOG_BATCH_RECORDS + 1, sizeof(LogClient))
+        if self.memory == NULL:
+            raise MemoryError
+        self.clients = <LogClient*>((<size_t>self.memory + 63) // 64 * 64)
 
     def __dealloc__(self):
-        buffer_release(&self.clients)
+        release(self.memory)
         release(self.numbers.slots)
+        release(self.spellings.slots)
         release(self.forgotten)
 
     cdef inline LogClient* at(self, size_t number) noexcept nogil:
-        return <LogClient*>self.clients.data + number
+        return self.clients + number
 
     cdef inline size_t size(self) noexcept nogil:
-        return self.clients.size // sizeof(LogClient)
+        return self.count
 
-    # A request goes through these five. `prepare` and `want` say what must be loaded next.
-
-    cdef inline void prepare(
-        self, const LogRecord* record, LogVisit* visit, LogWanted* wanted
-    ) noexcept nogil:
-        visit.has_address = record.has_address
-        if not visit.has_address:
-            return
-        visit.address = &record.address[0]
-        visit.client = -1
-        visit.key = log_client_key(visit.address, False)
-        log_want_slot(wanted, &self.numbers, visit.key)
-        visit.resource = LOG_BACKGROUND if record.bot >= 0 else log_resource(record)
-        if visit.resource != LOG_BACKGROUND:
-            visit.host = hash_bytes(log_host_name(record.host)) if record.host.length else 0
-        if visit.resource == LOG_PAGE:
-            visit.page = hash_bytes(record.target) + visit.host
-            visit.page += <uint64_t>record.time // LOG_DAY_MS
-            log_want(wanted, self.seen(log_page_key(visit.address, False, visit.page)))
-
-    cdef inline void look_ahead(self, LogVisit* visit) noexcept nogil:
-        """Find an address that is known already, and start to fetch its figures."""
-        cdef const LogAnswer* number = NULL
-        if visit.has_address:
-            number = <LogAnswer*>index_get(&self.numbers, visit.key)
-        if number:
-            visit.client = number.value
-            rf_prefetch(&self.at(visit.client).bots)
-            if visit.resource == LOG_PAGE:
-                rf_prefetch(&self.at(visit.client).headers)
-                rf_prefetch(&self.at(visit.client).most_hours)
-
-    cdef inline int locate(self, LogVisit* visit) noexcept nogil:
-        if not visit.has_address or visit.client >= 0:
-            return 0
-        cdef const LogAnswer* number = <LogAnswer*>index_get(&self.numbers, visit.key)
-        cdef LogClient client
-        if number == NULL:
-            memset(&client, 0, sizeof(LogClient))
-            client.hash, visit.client = visit.key, self.size()
-            memcpy(client.address, visit.address, 16)
-            visit.has_address = self.add(&client) >= 0 and self.join_network(visit.client) >= 0
-            return 0 if visit.has_address else NO_MEMORY
-        visit.client = number.value
+    cdef inline int locate(self, LogJob* job) noexcept nogil:
+        """Give a job its client, or NULL. Clients stay in place until `make_room`."""
+        cdef const LogAnswer* number = <LogAnswer*>index_get(&self.spellings, job.record.ip_hash)
+        if rf_unlikely(number == NULL):
+            number = self.learn(job.record)
+            if number == NULL:
+                return NO_MEMORY
+        job.client = self.at(number.value) if number.value >= 0 else NULL
         return 0
 
-    cdef inline void want(
-        self, const LogVisit* visit, bint is_network, LogWanted* wanted
-    ) noexcept nogil:
-        if not visit.has_address:
-            return
-        cdef const LogClient* client = self.at(visit.client)
-        if is_network:
-            if client.network < 0:
-                return
-            client = self.at(client.network)
-        log_want(wanted, &client.bots)
-        log_want(wanted, &client.is_relay)
-        if visit.resource == LOG_PAGE:
-            log_want(wanted, &client.headers)
-            log_want(wanted, &client.most_hours)
-            if is_network:
-                log_want(wanted, self.seen(log_page_key(visit.address, True, visit.page)))
+    cdef const LogAnswer* learn(self, const LogRecord* record) noexcept nogil:
+        """Note a new spelling, and its address if that is new too. NULL if memory runs out."""
+        cdef LogClient client
+        cdef const LogAnswer* known
+        cdef int64_t number = -1
+        memset(&client, 0, sizeof(LogClient))
+        if log_address(record.ip, <uint8_t*>client.address):
+            client.hash = log_client_key(client.address, False)
+            known = <LogAnswer*>index_get(&self.numbers, client.hash)
+            number = known.value if known else self.count
+            if not known and (self.add(&client) < 0 or self.join_network(number) < 0):
+                return NULL
+        return log_point(&self.spellings, record.ip_hash, number)
 
     cdef inline uint16_t* seen(self, uint64_t page_key) noexcept nogil:
         return &self.seen_pages[page_key % LOG_SEEN_PAGES]
 
-    cdef inline void count(
-        self, const LogJob* job, const LogVisit* visit, bint is_search_bot
-    ) noexcept nogil:
-        cdef LogClient* client = self.at(visit.client)
-        while True:
-            client.is_relay |= job.record.is_relayed
-            if job.record.bot < 0:
-                self.count_browser(client, job, visit)
-            else:
-                client.bots |= 1U << job.record.bot % 32
-                client.has_search_bot |= is_search_bot
-            if client.network < 0:
-                return
-            client = self.at(client.network)
+    cdef void count_browsers(self, LogJob** jobs, int32_t count) noexcept nogil:
+        """Count requests for their addresses, and then for the networks that have several.
 
-    cdef inline void count_browser(
-        self, LogClient* client, const LogJob* job, const LogVisit* visit
-    ) noexcept nogil:
+        Each goes through four steps, LOG_AHEAD requests apart, so that each step finds in the cache
+        what the one before asked for.
+        """
+        cdef LogVisit* visits = self.visits
+        cdef const LogRecord* record
+        cdef int32_t i, network, shared = 0
+        for i in range(count + LOG_AHEAD):
+            if i < count:
+                log_fetch_client(jobs[min(i + 2 * LOG_AHEAD, count - 1)].client, 0)
+                record = jobs[i].record
+                visits[i].job, visits[i].client = jobs[i], jobs[i].client
+                visits[i].resource = log_resource(record)
+                log_fetch_client(jobs[min(i + LOG_AHEAD, count - 1)].client, 1)
+                visits[i].host = hash_bytes(log_host_name(record.host)) if record.host.length else 0
+                visits[i].page = hash_bytes(record.target) + visits[i].host
+                visits[i].page += <uint64_t>record.time // LOG_DAY_MS
+                rf_prefetch(self.seen(log_page_key(&visits[i])))
+            if i >= LOG_AHEAD:
+                self.count_browser(&visits[i - LOG_AHEAD])
+                visits[shared] = visits[i - LOG_AHEAD]
+                network = visits[shared].client.network
+                visits[shared].client = self.at(max(network, 0))
+                shared += network >= 0
+        for i in range(shared):
+            rf_touch(visits[i].client)
+            rf_touch(self.seen(log_page_key(&visits[i])))
+        for i in range(shared):
+            self.count_browser(&visits[i])
+
+    cdef inline void count_browser(self, const LogVisit* visit) noexcept nogil:
+        cdef LogClient* client = visit.client
+        cdef const LogJob* job = visit.job
         cdef const LogRecord* record = job.record
         cdef uint64_t header_bit = <uint64_t>1 << record.agent_hash % 64
+        client.is_relay |= record.is_relayed
         client.requests += 1
         client.disallowed += job.ruling == RULING_REFUSED
         client.without_header += record.agent_hash == 0
@@ -321,9 +325,11 @@ cdef class LogClients:
         client.host = visit.host
         if record.time != LOG_NO_TIME:
             log_count_peak(&client.peak, <uint64_t>record.time // LOG_MINUTE_MS)
-        client.main_header = client.main_header if client.main_header_lead else record.agent_hash
+        client.main_header = rf_if_below(
+            0, client.main_header_lead, client.main_header, record.agent_hash
+        )
         client.main_header_lead += 2 * (client.main_header == <uint32_t>record.agent_hash) - 1
-        cdef uint64_t key = log_page_key(visit.address, client.is_network, visit.page)
+        cdef uint64_t key = log_page_key(visit)
         if self.seen(key)[0] != <uint16_t>(key >> 32) | 1:
             self.seen(key)[0] = <uint16_t>(key >> 32) | 1
             client.new_pages += 1
@@ -334,29 +340,19 @@ cdef class LogClients:
         if client.pages > LOG_VISIT_PAGES:
             client.recent[client.pages % LOG_RECENT_PAGES] = <uint16_t>visit.page
 
-    cdef int point(self, uint64_t key, size_t number) noexcept nogil:
-        cdef LogAnswer* slot = <LogAnswer*>index_claim(&self.numbers, key, sizeof(LogAnswer))
-        if slot == NULL:
-            return NO_MEMORY
-        slot.value = number
-        return 0
-
     cdef int add(self, const LogClient* client) noexcept nogil:
-        """`client` must lie elsewhere, since this may move them all."""
-        if not buffer_room(&self.clients, sizeof(LogClient)):
+        if log_point(&self.numbers, client.hash, self.count) == NULL:
             return NO_MEMORY
-        if self.point(client.hash, self.size()) < 0:
-            return NO_MEMORY
-        cdef LogClient* added = <LogClient*>buffer_push(&self.clients, sizeof(LogClient))
-        added[0] = client[0]
-        added.network = -1
+        self.at(self.count)[0] = client[0]
+        self.at(self.count).network, self.at(self.count).short_hash = -1, client.hash
+        self.count += 1
         return 0
 
     cdef int join_network(self, size_t number) noexcept nogil:
         cdef uint64_t key = log_client_key(self.at(number).address, True)
         cdef const LogAnswer* slot = <LogAnswer*>index_get(&self.numbers, key)
         if slot == NULL:
-            return self.point(key, number)
+            return 0 if log_point(&self.numbers, key, number) else NO_MEMORY
         cdef size_t other = slot.value
         cdef LogClient network
         if not self.at(other).is_network:
@@ -368,14 +364,31 @@ cdef class LogClients:
         self.at(number).network = other
         return 0
 
+    cdef void share_bots(self) noexcept nogil:
+        """Give networks their addresses' bots. Call it before reading those."""
+        cdef const LogClient* address
+        cdef size_t i
+        for i in range(0 if self.are_bots_shared else self.count):
+            address = self.at(i)
+            if address.network >= 0:
+                self.at(address.network).is_relay |= address.is_relay
+                self.at(address.network).bots |= address.bots
+                self.at(address.network).has_search_bot |= address.has_search_bot
+        self.are_bots_shared = True
+
     cdef int make_room(self) noexcept nogil:
         """Between batches, forget half of the clients if there are too many."""
         cdef size_t[257] counts  # By worth.
         cdef size_t i, worth, most = 0, total = self.size(), excess = total // 2
         cdef LogClient client
         cdef int status = 0
+        if max(total, self.spellings.count // 2) >= LOG_MAX_CLIENTS:
+            index_clear(&self.spellings)
+        self.are_bots_shared = False
         if total < LOG_MAX_CLIENTS:
             return 0
+        self.share_bots()
+        self.are_bots_shared = False
         if self.forgotten == NULL:
             self.forgotten = <uint8_t*>allocate_zeros(LOG_FORGOTTEN_BITS // 8, 1)
             if self.forgotten == NULL:
@@ -387,7 +400,7 @@ cdef class LogClients:
             excess -= counts[most]
             most += 1
         index_clear(&self.numbers)
-        self.clients.size = 0
+        self.count = 0
         for i in range(total):  # Among equals, the hash chooses.
             client, worth = self.at(i)[0], log_worth(self.at(i))
             if worth > most or (worth == most and (client.hash >> 32) % counts[most] >= excess):
@@ -407,7 +420,6 @@ cdef class LogClients:
         cdef dict described = client[0]
         described["address"] = bytes_of(Span(<const uint8_t*>client.address, 16))
         described["peak"] = client.peak.most
-        described["most_day_pages"] = max(client.most_day_pages, client.day_pages)
         described["has_assets"] = log_has_assets(client)
         described["was_forgotten"] = self.was_forgotten(client.hash)
         return described
@@ -418,6 +430,7 @@ cdef class LogClients:
     def find(self, bytes address not None, bint is_network):
         """The figures of an address of 16 bytes, or of its network. An unknown one has zeros."""
         cdef LogClient client
+        self.share_bots()
         memset(&client, 0, sizeof(LogClient))
         memcpy(client.address, <const char*>address, min(len(address), 16))
         client.hash = log_client_key(client.address, is_network)
@@ -453,6 +466,7 @@ cdef class LogClients:
         cdef LogClient network
         cdef bint is_marked
         cdef size_t i
+        self.share_bots()
         found = []
         try:
             for i in range(self.size()):
@@ -480,6 +494,22 @@ cdef class LogClients:
         finally:
             release(habits.slots)
         return found
+
+
+cdef inline void log_fetch_client(const LogClient* client, size_t line) noexcept nogil:
+    """Start to load one of its cache lines. It may be NULL."""
+    rf_prefetch(<void*>(<size_t>client + 64 * line))
+
+
+cdef inline uint64_t log_page_key(const LogVisit* visit) noexcept nogil:
+    return log_key(visit.page, visit.client.short_hash)
+
+
+cdef LogAnswer* log_point(Index* index, uint64_t key, int64_t value) noexcept nogil:
+    cdef LogAnswer* slot = <LogAnswer*>index_claim(index, key, sizeof(LogAnswer))
+    if slot:
+        slot.value = value
+    return slot
 
 
 cdef inline size_t log_worth(const LogClient* client) noexcept nogil:

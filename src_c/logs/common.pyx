@@ -160,11 +160,14 @@ cdef void log_search_client(Span rest, Span* fields) noexcept nogil:
         fields[LOG_HOST], fields[LOG_CLIENT] = first, second
 
 
-cdef void log_search_forwarded(Span rest, Span* fields, Span proxies) noexcept nogil:
+cdef void log_search_forwarded(Span line, Span* fields, Span proxies) noexcept nogil:
     """If the client is a proxy, look for the addresses that it passed on among the last fields."""
     cdef uint8_t[16] address
     cdef Span word, first, peer = fields[LOG_CLIENT]
-    cdef const uint8_t* mark
+    cdef const uint8_t* mark = max(log_end(fields[LOG_AGENT]), log_end(fields[LOG_FORWARDED]))
+    if mark == NULL or log_end(line) - mark <= 8:  # There is no room for an address.
+        return
+    cdef Span rest = log_span(mark + 1, log_end(line))
     if not (log_address(peer, address) and log_in_ranges(proxies, address)):
         return
     if log_is_address(fields[LOG_FORWARDED]):

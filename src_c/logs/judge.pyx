@@ -1,11 +1,12 @@
 # Judging and counting a batch's records, in the order of the log.
 #
 # `start` makes a job of each request, `rule` finds what robots.txt said of them, and `count` gives
-# the verdicts and adds them up.
+# the verdicts and adds them up. Each kind of job (a bot's, a violation...) is first put on a list,
+# with no branch, and then counted in a loop of its own, whose branches and loads can be foreseen.
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 cdef enum:
     LOG_MAX_HOSTS_NAMED = 10
@@ -51,21 +52,14 @@ cdef struct LogRemarks:
     int64_t cached, presumed, presumed_violations, too_early  # Of bots' requests.
 
 
-# The keys of a job, made ahead so that what they lead to can be loaded.
-cdef struct LogPrepared:
-    LogVisit visit
-    uint64_t url_key, offender_key, visitor
-    int64_t delay  # in milliseconds; 0 if none applies to this request
-
-
-# Jobs that wait for memory together.
-cdef struct LogStage:
-    LogJob* jobs
+cdef struct LogJobs:
     int32_t count
-    LogPrepared[LOG_STAGE_JOBS] prepared
-    # Browsers' jobs and then bots', so that branches are predicted. No count depends on how the
-    # two kinds are mixed.
-    uint8_t[LOG_STAGE_JOBS] order
+    (LogJob*)[LOG_BATCH_RECORDS] items
+
+
+cdef inline void log_list_if(LogJobs* jobs, LogJob* job, bint is_wanted) noexcept nogil:
+    jobs.items[jobs.count] = job
+    jobs.count += is_wanted
 
 
 cdef inline Span log_prefix(Span path) noexcept nogil:
@@ -98,6 +92,8 @@ cdef class LogJudge:
     # With one robots.txt, the log's first few hosts; with many, the first few unknown ones.
     cdef readonly list hosts
     cdef Index named_hosts  # LogAnswer
+    cdef LogJobs of_bots, of_browsers, decided, offences, delayed  # of the batch in hand
+    cdef uint64_t[LOG_BATCH_RECORDS] url_keys  # by offence
 
     def __cinit__(
         self, LogAgents agents not None, bint has_many_sites, LogIdentities identities not None,
@@ -146,6 +142,7 @@ cdef class LogJudge:
     def start(self, LogBatch batch not None):
         """Make a job of each request in the period, and count all other records."""
         cdef LogRecord* record
+        cdef int64_t first = self.first, last = self.last
         cdef Py_ssize_t i
         self.rulings.start(batch)
         with nogil:
@@ -154,13 +151,15 @@ cdef class LogJudge:
                 if record.time == LOG_NO_TIME:
                     self.remarks.undated += record.verdict != LOG_UNPARSED
                 elif self.since <= record.time < self.until:
-                    log_widen(&self.first, &self.last, record.time)
+                    log_widen(&first, &last, record.time)
                 else:
                     record.verdict = LOG_OUTSIDE_PERIOD
                 if record.verdict == LOG_NOT_A_BOT:
+                    log_fetch_slot(&self.clients.spellings, record.ip_hash)
                     self.rulings.add(record)
                 else:
                     self.verdicts[record.verdict] += 1
+        self.first, self.last = first, last
 
     def rule(self, resolver, Book book not None):
         """Rule on the jobs by a book of whole files. Call it until it returns []."""
@@ -169,10 +168,7 @@ cdef class LogJudge:
     def count(self):
         cdef LogJob* jobs = self.rulings.jobs
         cdef int32_t i, count = self.rulings.count
-        cdef LogStage[2] stages
-        cdef LogStage* stage = &stages[0]
-        cdef LogStage* following = &stages[1]
-        cdef int status = 0
+        cdef int status
         self.rulings.count = self.rulings.waiting_count = 0
         if <size_t>self.rulings.bots_needed > self.bots.size // sizeof(LogBot):
             raise IndexError("no such bot")
@@ -181,82 +177,43 @@ cdef class LogJudge:
                 self.identities.want(jobs[i].record)
         self.identities.ask()
         with nogil:
-            status = self.clients.make_room()
-            stage.count = 0
-            while count or stage.count:
-                self.prepare_stage(jobs, min(count, LOG_STAGE_JOBS), following)
-                jobs, count = jobs + following.count, count - following.count
-                status |= self.count_stage(stage, following)
-                stage, following = following, stage
+            status = self.clients.make_room() or self.count_all(jobs, count)
+            if status == 0:
+                self.clients.count_browsers(self.of_browsers.items, self.of_browsers.count)
+                status |= self.count_bots()
+                status |= self.count_rules() | self.count_offences() | self.count_delays()
         check_memory(status)
 
-    cdef int prepare_stage(self, LogJob* jobs, int32_t count, LogStage* stage) except -1 nogil:
-        cdef LogWanted wanted
-        cdef uint8_t[LOG_STAGE_JOBS] bots
-        cdef int32_t i, bot_count = 0
-        stage.jobs, stage.count, wanted.count = jobs, count, 0
+    cdef int count_all(self, LogJob* jobs, int32_t count) except? -1 nogil:
+        """Count what bots and browsers have in common, and list each."""
+        cdef const LogRecord* record
+        cdef LogJob* job
+        cdef LogHour* hour
+        cdef bint is_bot
+        cdef int32_t i
+        self.of_bots.count = self.of_browsers.count = self.decided.count = 0
         for i in range(count):
-            if self.named_hosts.count < LOG_MAX_HOSTS_NAMED and jobs[i].record.host.length:
-                self.name_host(&jobs[i])
-            stage.order[i - bot_count] = bots[bot_count] = i
-            bot_count += jobs[i].record.bot >= 0
-        memcpy(&stage.order[count - bot_count], bots, bot_count)
-        for i in range(count):
-            self.prepare(&jobs[stage.order[i]], &stage.prepared[stage.order[i]], &wanted)
-        log_load(&wanted)
-        return 0
-
-    cdef int count_stage(self, LogStage* stage, LogStage* following) noexcept nogil:
-        """Count one stage's jobs, while the clients of the following one are fetched."""
-        cdef LogWanted wanted
-        cdef int32_t i, is_network
-        cdef int status = 0
-        wanted.count = 0
-        for i in range(stage.count):
-            status |= self.clients.locate(&stage.prepared[i].visit)
-        for is_network in range(2):
-            for i in range(stage.count):
-                self.clients.want(&stage.prepared[stage.order[i]].visit, is_network, &wanted)
-            log_load(&wanted)
-        for i in range(stage.count):
-            if i < following.count:
-                self.clients.look_ahead(&following.prepared[following.order[i]].visit)
-            status |= self.count_job(&stage.jobs[stage.order[i]], &stage.prepared[stage.order[i]])
-        return status
-
-    cdef inline int prepare(
-        self, LogJob* job, LogPrepared* prepared, LogWanted* wanted
-    ) except -1 nogil:
-        """Give a job its verdict, and make its keys."""
-        cdef LogRecord* record = job.record
-        cdef uint64_t interval
-        self.clients.prepare(record, &prepared.visit, wanted)
-        if record.bot < 0:
-            return 0
-        cdef LogBot* bot = self.bot(record.bot)
-        if bot.proof.ranges.length or bot.proof.dns_owner:
-            record.identity = self.identities.of(record, &bot.proof)
-        record.verdict = URL_DISALLOWED if job.ruling == RULING_REFUSED else (
-            SITE_UNKNOWN if job.ruling < RULING_REFUSED else URL_ALLOWED
-        )
-        if job.ruling == RULING_REFUSED and not bot.counts[record.identity].is_exempt:
-            record.is_violation = True
-            prepared.url_key = hash_pair(hash_bytes(record.target), job.host_hash)
-            log_want_slot(wanted, &self.rankings[<int>BY_URL].table, prepared.url_key)
-        prepared.offender_key = prepared.delay = 0
-        cdef bint offends = record.is_violation or record.identity == LOG_IMPERSONATED
-        if offends and prepared.visit.has_address:
-            prepared.offender_key = hash_pair(prepared.visit.key, log_offender(record))
-            log_want_slot(wanted, &self.rankings[<int>BY_OFFENDER].table, prepared.offender_key)
-        if job.delay and record.time != LOG_NO_TIME and not record.is_robots_txt:
-            # A log in whole seconds is held only to the delay's whole seconds.
-            prepared.delay = job.delay - (0 if record.has_fraction else job.delay % 1000)
-        if prepared.delay:
-            prepared.visitor = hash_pair(
-                job.host_hash + prepared.delay, 3 * <uint64_t>record.bot + record.identity
+            job, record = &jobs[i], jobs[i].record
+            is_bot = record.bot >= 0
+            log_fetch_slot(
+                &self.clients.spellings, jobs[min(i + 2 * LOG_AHEAD, count - 1)].record.ip_hash
             )
-            interval = hash_pair(prepared.visitor, record.time // prepared.delay)
-            log_want_slot(wanted, &self.pace.intervals.newer, interval)
+            if self.clients.locate(job) < 0:
+                return NO_MEMORY
+            if record.host.length and self.named_hosts.count < LOG_MAX_HOSTS_NAMED:
+                self.name_host(job)
+            log_list_if(&self.of_bots, job, is_bot)
+            log_list_if(&self.of_browsers, job, (not is_bot) & (job.client != NULL))
+            log_list_if(&self.decided, job, record.rule_line != 0)
+            self.remarks.without_header += record.agent_hash == 0
+            self.remarks.without_address += job.client == NULL
+            if record.time != LOG_NO_TIME:
+                hour = log_hour(&self.hours, record.time)
+                if hour == NULL:
+                    return NO_MEMORY
+                hour.minutes[is_bot][<uint32_t>(record.time - hour.start) // LOG_MINUTE_MS] += 1
+                hour.browsers_disallowed += (job.ruling == RULING_REFUSED) & (not is_bot)
+        self.verdicts[<int>LOG_NOT_A_BOT] += count - self.of_bots.count
         return 0
 
     cdef inline int name_host(self, const LogJob* job) except -1 nogil:
@@ -273,35 +230,6 @@ cdef class LogJudge:
                 self.hosts.append((scheme, log_str(host), record.port))
         return 0
 
-    cdef inline int count_job(self, const LogJob* job, const LogPrepared* prepared) noexcept nogil:
-        cdef const LogRecord* record = job.record
-        cdef bint is_bot = record.bot >= 0
-        cdef LogHour* hour
-        cdef int status = 0
-        self.verdicts[record.verdict] += 1
-        self.remarks.without_header += record.agent_hash == 0
-        self.remarks.without_address += not prepared.visit.has_address
-        if prepared.visit.has_address:
-            self.clients.count(
-                job, &prepared.visit,
-                is_bot and self.bot(record.bot).is_search_engine
-                and record.identity != LOG_IMPERSONATED,
-            )
-        if record.time != LOG_NO_TIME:
-            hour = log_hour(&self.hours, record.time)
-            if hour == NULL:
-                return NO_MEMORY
-            hour.minutes[is_bot][<uint64_t>(record.time - hour.start) // LOG_MINUTE_MS] += 1
-            if is_bot:
-                log_add(&hour.bots, record)
-            else:
-                hour.browsers_disallowed += job.ruling == RULING_REFUSED
-        if record.rule_line:
-            status |= self.rank_in_file(
-                BY_RULE_LINE if is_bot else BY_BROWSERS_RULE_LINE, job, record.rule_line
-            )
-        return status | self.count_bot(job, prepared) if is_bot else status
-
     cdef inline int rank(
         self, LogRanking ranking, uint64_t key, uint64_t tag, const LogJob* job, Span text
     ) noexcept nogil:
@@ -313,42 +241,111 @@ cdef class LogJudge:
         self, LogRanking ranking, const LogJob* job, int32_t line
     ) noexcept nogil:
         cdef uint64_t tag = <uint64_t>job.mark << 32 | line
-        return self.rank(ranking, hash_pair(job.host_hash, tag), tag, job, Span(NULL, 0))
+        return self.rank(ranking, log_key(job.host_hash, tag), tag, job, Span(NULL, 0))
 
-    cdef inline int count_bot(self, const LogJob* job, const LogPrepared* prepared) noexcept nogil:
-        cdef const LogRecord* record = job.record
-        cdef LogCounts* counts = &self.bot(record.bot).counts[record.identity]
-        cdef int status = log_count_item(
-            &self.rankings[<int>BY_STATUS], &self.spare, hash_pair(record.status, 0),
-            record.status + 1, Span(NULL, 0), Span(NULL, 0), record,
+    cdef int count_bots(self) noexcept nogil:
+        cdef int32_t i, count = self.of_bots.count
+        cdef int status = 0
+        self.offences.count = self.delayed.count = 0
+        for i in range(count):
+            log_fetch_client(self.of_bots.items[min(i + LOG_AHEAD, count - 1)].client, 0)
+            status |= self.count_bot(self.of_bots.items[i])
+        return status
+
+    cdef inline int count_bot(self, LogJob* job) noexcept nogil:
+        """Give a bot's request its verdict, and count it."""
+        cdef LogRecord* record = job.record
+        cdef LogBot* bot = self.bot(record.bot)
+        if bot.proof.ranges.length or bot.proof.dns_owner:
+            record.identity = self.identities.of(record, &bot.proof)
+        cdef LogCounts* counts = &bot.counts[record.identity]
+        cdef LogHour* hour
+        cdef bint is_impostor = record.identity == LOG_IMPERSONATED
+        cdef bint is_refused = job.ruling == RULING_REFUSED, has_file = job.ruling >= RULING_REFUSED
+        cdef bint is_violation = is_refused & (not counts.is_exempt)
+        record.is_violation = is_violation
+        record.verdict = rf_if_below(
+            0, is_refused, URL_DISALLOWED, URL_ALLOWED if has_file else SITE_UNKNOWN
         )
+        self.verdicts[record.verdict] += 1
         counts.requests += 1
         counts.sent_bytes += max(record.sent_bytes, 0)
-        counts.disallowed += record.verdict == URL_DISALLOWED
-        counts.violations += record.is_violation
-        counts.unknown_site += record.verdict == SITE_UNKNOWN
+        counts.disallowed += is_refused
+        counts.violations += is_violation
+        counts.unknown_site += not has_file
         counts.robots_fetches += record.is_robots_txt
+        if rf_unlikely(job.is_presumed or job.ruling in (RULING_CACHED, RULING_TOO_EARLY)):
+            self.remarks.cached += job.ruling == RULING_CACHED
+            self.remarks.too_early += job.ruling == RULING_TOO_EARLY
+            self.remarks.presumed += job.is_presumed
+            self.remarks.presumed_violations += job.is_presumed & is_violation
         counts.delay = max(counts.delay, job.delay)
-        self.remarks.cached += job.ruling == RULING_CACHED
-        self.remarks.too_early += job.ruling == RULING_TOO_EARLY
-        self.remarks.presumed += job.is_presumed
+        log_list_if(&self.offences, job, is_violation | is_impostor)
+        if job.client:
+            log_count_bot(job.client, record, bot.is_search_engine & (not is_impostor))
         if record.time != LOG_NO_TIME:
+            hour = log_hour(&self.hours, record.time)
+            if hour == NULL:
+                return NO_MEMORY
+            log_add(&hour.bots, record)
             log_widen(&counts.first, &counts.last, record.time)
             log_count_peak(&counts.peak, <uint64_t>record.time // LOG_MINUTE_MS)
-        if job.ruling >= RULING_REFUSED:
-            status |= self.rank_in_file(BY_FILE, job, 0)
-        if record.is_violation:
-            self.remarks.presumed_violations += job.is_presumed
-            status |= self.rank_violation(job, prepared.url_key)
-        if prepared.offender_key:
-            status |= self.rank(
-                BY_OFFENDER, prepared.offender_key, log_offender(record), job,
-                Span(<const uint8_t*>prepared.visit.address, 16),
+            log_list_if(&self.delayed, job, (job.delay != 0) & (not record.is_robots_txt))
+        return (self.rank_in_file(BY_FILE, job, 0) if has_file else 0) | log_count_item(
+            &self.rankings[<int>BY_STATUS], &self.spare, log_key(0, record.status + 1),
+            record.status + 1, Span(NULL, 0), Span(NULL, 0), record,
+        )
+
+    cdef int count_rules(self) noexcept nogil:
+        cdef const LogJob* job
+        cdef int32_t i
+        cdef int status = 0
+        for i in range(self.decided.count):
+            job = self.decided.items[i]
+            status |= self.rank_in_file(
+                <LogRanking>rf_if_below(job.record.bot, 0, BY_BROWSERS_RULE_LINE, BY_RULE_LINE),
+                job, job.record.rule_line,
             )
-        if prepared.delay:
-            status |= log_count_pace(
-                &self.pace, prepared.visitor, record.time, prepared.delay, &counts.delay_breaches
-            )
+        return status
+
+    cdef int count_offences(self) noexcept nogil:
+        cdef const LogJob* job
+        cdef int32_t i, ahead, count = self.offences.count
+        cdef int status = 0
+        for i in range(count):
+            job = self.offences.items[i]
+            self.url_keys[i] = hash_pair(hash_bytes(job.record.target), job.host_hash)
+            log_fetch_client(job.client, 2)
+        for i in range(count):
+            ahead = min(i + LOG_AHEAD // 4, count - 1)
+            job = self.offences.items[ahead]
+            log_fetch_item(&self.rankings[<int>BY_URL], self.url_keys[ahead])
+            if job.client:
+                log_fetch_item(&self.rankings[<int>BY_OFFENDER], log_offender_key(job))
+            job = self.offences.items[i]
+            if job.record.is_violation:
+                status |= self.rank_violation(job, self.url_keys[i])
+            if job.client:
+                status |= self.rank(
+                    BY_OFFENDER, log_offender_key(job), log_offender(job.record), job,
+                    Span(<const uint8_t*>job.client.address, 16),
+                )
+        return status
+
+    cdef int count_delays(self) noexcept nogil:
+        cdef const LogJob* job
+        cdef int32_t i, count = self.delayed.count
+        cdef int status = 0
+        for i in range(count):
+            job = self.delayed.items[min(i + LOG_AHEAD, count - 1)]
+            if log_delay(job):
+                log_fetch_interval(&self.pace, log_visitor(job), job.record.time // log_delay(job))
+            job = self.delayed.items[i]
+            if log_delay(job):
+                status |= log_count_pace(
+                    &self.pace, log_visitor(job), job.record.time, log_delay(job),
+                    &self.bot(job.record.bot).counts[job.record.identity].delay_breaches,
+                )
         return status
 
     cdef int rank_violation(self, const LogJob* job, uint64_t url_key) noexcept nogil:
@@ -395,6 +392,21 @@ cdef class LogJudge:
     def ranking(self, str name not None, size_t limit=LOG_MAX_ITEMS):
         cdef int ranking = LOG_RANKINGS.index(name)
         return log_list_items(&self.rankings[ranking], limit, ranking == BY_OFFENDER)
+
+
+cdef inline int64_t log_delay(const LogJob* job) noexcept nogil:
+    """A log in whole seconds is held only to the delay's whole seconds."""
+    return job.delay - (0 if job.record.has_fraction else job.delay % 1000)
+
+
+cdef inline uint64_t log_visitor(const LogJob* job) noexcept nogil:
+    return hash_pair(
+        job.host_hash + log_delay(job), 3 * <uint64_t>job.record.bot + job.record.identity
+    )
+
+
+cdef inline uint64_t log_offender_key(const LogJob* job) noexcept nogil:
+    return log_key(job.client.hash, log_offender(job.record))
 
 
 cdef inline uint64_t log_offender(const LogRecord* record) noexcept nogil:

@@ -64,11 +64,10 @@ cdef enum LogScheme:
 cdef struct LogRecord:
     Span client, forwarded  # as logged; either may be a list
     Span ip  # the one of those that stands for the client, with no port; empty if there is none
-    Span referer  # as logged, so it may be "-"; its text is NULL if the log has no such field
-    Span host, method, target, agent
-    uint64_t[2] address  # `ip` as 16 bytes, if `has_address`
+    Span agent, host, method, target
     int64_t time  # milliseconds since 1970, or LOG_NO_TIME
     int64_t sent_bytes  # or -1
+    uint64_t ip_hash
     uint64_t agent_hash  # 0 for no agent
     int32_t line  # within the batch's block
     int32_t status  # or -1
@@ -76,7 +75,7 @@ cdef struct LogRecord:
     int32_t bot  # or -1
     int32_t rule_line
     uint8_t scheme, verdict, identity, is_violation, has_fraction
-    uint8_t has_address, is_relayed, is_robots_txt
+    uint8_t is_relayed, is_robots_txt
 
 
 # What is known beside a line's own fields.
@@ -84,31 +83,38 @@ cdef struct LogCarry:
     uint8_t* spare  # where to put a target together; it has room for all the lines
     Span proxies  # ranges of addresses
     LogTime stamp  # from the line's wrapper, or LOG_NO_TIME
-    Span time_text  # the latest time, which a busy log repeats
+    Span time_text  # the latest time that was read in full
     LogTime time
+    uint8_t[26] hour_text  # the latest like 04/Mar/2026:10:00:00 +0000
+    int64_t hour  # when its hour began, or 0
     # Of the latest record.
     bint lost_path  # It was served, yet has no path.
     Span lost_time  # What stands for its time, if that cannot be placed.
 
 
-cdef inline void log_split_request(Span request, Span* fields) noexcept nogil:
+cdef inline void log_split_request(Span request, Span* method, Span* target) noexcept nogil:
     cdef const uint8_t* at = request.text
     cdef const uint8_t* end = at + request.length
-    while at < end and at[0] != c" ":
-        at += 1
-    fields[LOG_METHOD] = log_span(request.text, at)
-    while at < end and at[0] == c" ":
-        at += 1
+    if log_starts(request, b"GET /", 5):
+        method[0], at = Span(at, 3), at + 4
+    else:
+        while at < end and at[0] != c" ":
+            at += 1
+        method[0] = log_span(request.text, at)
+        while at < end and at[0] == c" ":
+            at += 1
     # The target may hold spaces, and HTTP/0.9 has no version.
     if end - at > 9 and memcmp(end - 9, b" HTTP/", 6) == 0:
         end -= 9
     elif end - at > 7 and memcmp(end - 7, b" HTTP/", 6) == 0:
         end -= 7
-    fields[LOG_TARGET] = log_span(at, end)
+    target[0] = log_span(at, end)
 
 
 cdef inline bint log_is_method(Span method) noexcept nogil:
     cdef size_t i
+    if method.length == 3 and log_starts(method, b"GET", 3):
+        return True
     for i in range(method.length):
         if not (is_letter(method.text[i]) or (i and method.text[i] in b"-_")):
             return False
@@ -179,10 +185,40 @@ cdef Span log_join_target(
     return log_span(start, carry.spare)
 
 
-cdef inline LogTime log_remembered_time(Span value, LogCarry* carry) noexcept nogil:
-    if not (value.length and same_bytes(value, carry.time_text)):
-        carry.time_text, carry.time = value, log_time(value)
+cdef inline int64_t log_into_hour(const uint8_t* at) noexcept nogil:
+    """The milliseconds of ":59:59 +", or -1."""
+    cdef uint64_t word = (rf_load8(at) ^ 0x002030303A30303AULL) << 8
+    if (word + 0x7F767A7F767A7F00ULL | word) & 0x8080808080808000ULL:
+        return -1
+    word = word * (10 << 8 | 1)
+    return 60_000 * (word >> 24 & 0xFF) + 1000 * (word >> 48 & 0xFF)
+
+
+cdef LogTime log_new_time(Span value, LogCarry* carry) noexcept nogil:
+    cdef const uint8_t* at = value.text
+    if value.length and same_bytes(value, carry.time_text):
+        return carry.time
+    carry.time_text, carry.time = value, log_time(value)
+    if (
+        value.length == 26 and at[2] == at[6] == c"/" and log_into_hour(at + 14) >= 0
+        and carry.time.traits == LOG_HAS_ZONE
+        and LOG_DAY_MS < carry.time.ms < LOG_END_OF_9999_MS - LOG_DAY_MS
+    ):
+        memcpy(carry.hour_text, at, 26)
+        carry.hour = carry.time.ms - log_into_hour(at + 14)
     return carry.time
+
+
+cdef inline LogTime log_remembered_time(Span value, LogCarry* carry) noexcept nogil:
+    """A log repeats a time's date, hour and zone, and a busy one repeats it all."""
+    cdef const uint8_t* at = value.text
+    cdef const uint8_t* known = carry.hour_text
+    if value.length == 26 and carry.hour and not (
+        rf_load8(at) ^ rf_load8(known) | rf_load8(at + 6) ^ rf_load8(known + 6)
+        | (rf_load8(at + 18) ^ rf_load8(known + 18)) >> 16
+    ) and log_into_hour(at + 14) >= 0:
+        return LogTime(carry.hour + log_into_hour(at + 14), LOG_HAS_ZONE)
+    return log_new_time(value, carry)
 
 
 cdef inline LogTime log_line_time(const LogFields* fields, LogCarry* carry) noexcept nogil:
@@ -213,14 +249,40 @@ cdef inline bint log_is_robots_txt(Span target) noexcept nogil:
     )
 
 
-cdef inline bint log_is_relayed(const LogRecord* record) noexcept nogil:
+cdef bint log_is_relayed(Span chain, Span ip) noexcept nogil:
     """Whether the client said that it was passing on another's request."""
-    cdef Span chain = record.client if log_is_missing(record.forwarded) else record.forwarded
-    if chain.text == record.ip.text:
-        return False
     cdef uint8_t[16] address
     cdef Span first = log_next_address(&chain)
-    return log_address(first, address) and compare_spans(first, record.ip) != 0
+    return compare_spans(first, ip) != 0 and log_address(first, address)
+
+
+cdef inline void log_set_client(
+    LogRecord* record, Span client, Span forwarded, Span ip
+) noexcept nogil:
+    record.client, record.forwarded, record.ip, record.is_relayed = client, forwarded, ip, False
+    record.ip_hash = hash_bytes(ip if ip.length else Span(b"-", 1))
+
+
+cdef inline void log_take_client(
+    LogRecord* record, const Span* fields, Span proxies
+) noexcept nogil:
+    cdef Span client = fields[LOG_CLIENT], forwarded = fields[LOG_FORWARDED]
+    cdef Span ip = log_client(forwarded, client, proxies)
+    cdef Span chain = client if log_is_missing(forwarded) else forwarded
+    log_set_client(record, client, forwarded, ip)
+    record.is_relayed = ip.length and chain.text != ip.text and log_is_relayed(chain, ip)
+    record.host = fields[LOG_HOST]
+    if log_is_missing(record.host):
+        record.host.length = 0
+
+
+cdef inline void log_take_agent(LogRecord* record, Span agent, LogEscapes escapes) noexcept nogil:
+    record.agent = agent
+    if log_is_missing(agent):
+        record.agent.length = record.agent_hash = 0
+    else:
+        log_unescape(&record.agent, escapes, True)
+        record.agent_hash = hash_bytes(record.agent)
 
 
 cdef bint log_finish(
@@ -249,24 +311,11 @@ cdef bint log_finish(
     value = fields[LOG_PORT]
     record.port = <int32_t>max(log_number(value.text, value.length), 0) if value.length <= 5 else 0
     record.scheme = log_scheme(fields[LOG_SCHEME])
-
-    record.client, record.forwarded = fields[LOG_CLIENT], fields[LOG_FORWARDED]
-    record.ip = log_client(record.forwarded, record.client, carry.proxies)
-    record.has_address = log_address(record.ip, <uint8_t*>record.address)
-    record.is_relayed = record.has_address and log_is_relayed(record)
-    record.referer = fields[LOG_REFERER]
-    record.host, record.agent = fields[LOG_HOST], fields[LOG_AGENT]
-    if log_is_missing(record.host):
-        record.host.length = 0
-    record.agent_hash = 0
-    if log_is_missing(record.agent):
-        record.agent.length = 0
-    else:
-        log_unescape(&record.agent, escapes, True)
-        record.agent_hash = hash_bytes(record.agent)
+    log_take_client(record, fields, carry.proxies)
+    log_take_agent(record, fields[LOG_AGENT], escapes)
 
     if fields[LOG_REQUEST].text:
-        log_split_request(fields[LOG_REQUEST], fields)
+        log_split_request(fields[LOG_REQUEST], &fields[LOG_METHOD], &fields[LOG_TARGET])
     record.method, record.target = fields[LOG_METHOD], fields[LOG_TARGET]
     # A server may have rewritten the path and query, so the target as sent comes first.
     if record.target.text:

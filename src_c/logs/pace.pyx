@@ -51,6 +51,10 @@ cdef inline LogInterval* log_interval(
     return <LogInterval*>log_recent(&pace.intervals, hash_pair(visitor, number))
 
 
+cdef inline void log_fetch_interval(LogPace* pace, uint64_t visitor, int64_t number) noexcept nogil:
+    log_fetch_slot(&pace.intervals.newer, hash_pair(visitor, number))
+
+
 cdef inline int64_t* log_latest(LogPace* pace, uint64_t visitor) noexcept nogil:
     """Where a visitor's latest time is kept, or NULL if memory runs out."""
     cdef LogAnswer* slot = <LogAnswer*>index_get(&pace.visitors.newer, visitor)

@@ -64,17 +64,6 @@ cdef inline bint log_is_plausible(const LogFields* fields) noexcept nogil:
     )
 
 
-cdef inline Span log_trim(Span line) noexcept nogil:
-    """A line less its BOM, and the blanks and NULs (which log rotation leaves) around it."""
-    cdef const uint8_t* at = line.text
-    cdef const uint8_t* end = at + line.length
-    while at < end and (at[0] <= c" " or after_bom(at, end) != at):
-        at += 1 if at[0] <= c" " else 3
-    while end > at and (end - 1)[0] <= c" " and (end - 1)[0] != c"\t":
-        end -= 1
-    return log_span(at, end)
-
-
 @cython.final
 @cython.internal
 cdef class LogReader:
@@ -147,11 +136,7 @@ cdef class LogReader:
         if fields.at[LOG_AGENT].length == 0 and fields.at[LOG_FORWARDED].text == NULL:
             if log_ends(line, b'"', 1) and self.read_known(line):
                 return True
-        cdef const uint8_t* rest = max(
-            log_end(fields.at[LOG_AGENT]), log_end(fields.at[LOG_FORWARDED])
-        )
-        if rest and log_end(line) - rest > 8:  # There is room for an address.
-            log_search_forwarded(log_span(rest + 1, log_end(line)), fields.at, self.carry.proxies)
+        log_search_forwarded(line, fields.at, self.carry.proxies)
         return self.finish(fields, LOG_BACKSLASH)
 
     cdef bint read_unusual(self, Span line) noexcept nogil:

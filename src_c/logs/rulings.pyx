@@ -29,24 +29,25 @@ cdef enum:
 
 
 cdef enum LogRuling:
-    RULING_NO_SITE
+    RULING_NO_SITE  # A new job's.
     RULING_TOO_EARLY  # The request is older than the first file that was given.
     RULING_REFUSED
-    RULING_ALLOWED
+    RULING_ALLOWED  # It must follow RULING_REFUSED.
     RULING_CACHED  # Only a file of the day before allows it.
 
 
 # A request. Times here are in seconds, as the book has them.
 cdef struct LogJob:
     LogRecord* record
+    LogClient* client  # NULL if it has no address.
     Span host  # Spelt as a book's key. Empty with one robots.txt.
     uint64_t host_hash
-    double as_of  # The time whose file is to be tried next.
-    double earlier  # The same for the file after that, or INFINITY if there is none.
+    double as_of  # Once it is refused, the time whose file is to be tried next.
+    double earlier  # The same for the file after the one being tried, if `has_earlier`.
     int64_t delay  # in milliseconds
     uint32_t mark, tried_mark  # Of the file that decided, and of the one being tried.
-    int32_t next  # in its group's list
-    uint8_t scheme, ruling
+    int32_t group  # Its matcher, while it is queued for one.
+    uint8_t scheme, ruling, has_earlier
     uint8_t is_presumed  # It is older than every answer, so went by the oldest.
 
 
@@ -68,9 +69,9 @@ cdef struct LogHeat:
     uint32_t file, bytes
 
 
-# The ends of a matcher's list of jobs; `first` is -1 for none.
+# The part of `LogRulings.targets` that is for one matcher.
 cdef struct LogGroup:
-    int32_t first, last
+    int32_t count, end
 
 
 cdef inline const Step* log_step_at(const Site* site, uint8_t scheme, double time) noexcept nogil:
@@ -148,6 +149,8 @@ cdef class LogRulings:
     cdef bint needs_room
 
     cdef Buffer scratch
+    cdef int32_t[LOG_BATCH_RECORDS] queued, places  # Jobs, and where their targets are.
+    cdef int32_t queued_count
     cdef Url[LOG_BATCH_RECORDS] targets
     cdef int32_t[LOG_BATCH_RECORDS] outcomes
 
@@ -173,9 +176,9 @@ cdef class LogRulings:
 
     cdef inline int add(self, LogRecord* record) except -1 nogil:
         cdef LogJob* job = &self.jobs[self.count]
-        job.record, job.host, job.host_hash, job.scheme = record, Span(NULL, 0), 0, HTTPS
-        job.as_of = INFINITY if record.time == LOG_NO_TIME else record.time / 1000.0
-        job.ruling, job.is_presumed, job.mark, job.delay = RULING_NO_SITE, False, 0, 0
+        memset(job, 0, sizeof(LogJob))
+        job.record, job.scheme = record, HTTPS
+        rf_prefetch(&self.headers[record.agent_hash % LOG_HEADER_SLOTS])
         if self.has_many_sites:
             self.spell_host(job)
         self.waiting[self.count] = self.count
@@ -243,16 +246,17 @@ cdef class LogRulings:
         cdef Pages* pages = &self.book.pages
         cdef Span no_host = Span(<const uint8_t*>"", 0)
         cdef const Site* site = NULL
+        cdef const Step* only_step = NULL  # One undated file needs no search.
         cdef int32_t i, index, count = self.waiting_count, missing = 0
         cdef LogJob* job
-        self.waiting_count = 0
+        self.waiting_count = self.queued_count = 0
         if not self.has_many_sites:
             site = find_site(pages, no_host, host_tag(pages, no_host))
+            if site and site.step_count == 1:
+                only_step = log_step_at(site, HTTPS, -1)
         for i in range(count):
             index = self.waiting[i]
             job = &self.jobs[index]
-            if i % LOG_STAGE_JOBS == 0:
-                self.touch_headers(&self.waiting[i], min(count - i, LOG_STAGE_JOBS))
             if self.has_many_sites:
                 if i % LOG_STAGE_JOBS == 0:
                     self.touch_sites(&self.waiting[i], min(count - i, LOG_STAGE_JOBS))
@@ -260,21 +264,13 @@ cdef class LogRulings:
                 if job.host.length:
                     site = find_site(pages, job.host, host_tag(pages, job.host))
             # A mapped book has every site.
-            if site == NULL and job.host.length and (pages.sums == NULL or pages.is_damaged):
+            if (
+                site == NULL and job.host.length and (pages.sums == NULL or pages.is_damaged)
+            ) or not self.try_file(index, only_step if only_step else self.step_for(job, site)):
                 self.wait(index)
                 missing += 1
-            elif not self.try_file(index, self.step_for(job, site)):
-                self.wait(index)
-                missing += 1
-        for i in range(<int32_t>(self.groups.size // sizeof(LogGroup))):
-            if self.group(i).first >= 0:
-                self.search(i)
+        self.search()
         return missing
-
-    cdef inline void touch_headers(self, const int32_t* indexes, size_t count) noexcept nogil:
-        cdef size_t i
-        for i in range(count):
-            rf_touch(&self.headers[self.jobs[indexes[i]].record.agent_hash % LOG_HEADER_SLOTS])
 
     cdef void touch_sites(self, const int32_t* indexes, size_t count) noexcept nogil:
         """Load the jobs' slots in the book, then their sites and the files that follow those."""
@@ -305,8 +301,10 @@ cdef class LogRulings:
             return NULL
         if job.scheme == NO_SCHEME:
             job.scheme = HTTPS if log_oldest_time(site, HTTPS) < INFINITY else HTTP
+        if job.ruling != RULING_REFUSED:
+            job.as_of = INFINITY if job.record.time == LOG_NO_TIME else job.record.time / 1000.0
         cdef const Step* step = log_step_at(site, job.scheme, job.as_of)
-        job.earlier = INFINITY
+        job.has_earlier = False
         if step == NULL and self.has_many_sites:
             # An answer is dated by when it was fetched, and the file may be far older.
             step = log_step_at(site, job.scheme, log_oldest_time(site, job.scheme))
@@ -317,6 +315,7 @@ cdef class LogRulings:
             job.earlier = log_earlier_time(
                 site, job.scheme, step, job.record.time / 1000.0 - LOG_CACHE_SECONDS
             )
+            job.has_earlier = job.earlier < INFINITY
         return step
 
     cdef inline bint try_file(self, int32_t index, const Step* step) except -1 nogil:
@@ -324,10 +323,9 @@ cdef class LogRulings:
         cdef LogJob* job = &self.jobs[index]
         cdef uint32_t file = step.file if step else 0
         cdef int32_t outcome = outcome_of(NO_MATCH)
-        cdef uint64_t key = hash_pair(self.signature(job.record), file)
+        cdef uint64_t key = log_key(self.signature(job.record), file)
         cdef const LogChoice* choice = <LogChoice*>index_get(&self.choices, key)
         cdef LogChoice made
-        cdef LogGroup* group
         if choice == NULL:
             if not self.choose(job.record, file, &made, &outcome):
                 return False
@@ -336,13 +334,10 @@ cdef class LogRulings:
             job.record.bot, job.delay = choice.bot, choice.delay
         job.tried_mark = choice.mark
         if choice.group >= 0:
-            rf_prefetch(job.record.target.text)
-            group, job.next = self.group(choice.group), -1
-            if group.first < 0:
-                group.first = index
-            else:
-                self.jobs[group.last].next = index
-            group.last = index
+            job.group = choice.group
+            self.group(choice.group).count += 1
+            self.queued[self.queued_count] = index
+            self.queued_count += 1
         elif step:
             self.settle(index, outcome)
         return True
@@ -352,38 +347,46 @@ cdef class LogRulings:
         if job.record.is_robots_txt:
             outcome = outcome_of(NO_MATCH)
         if job.ruling != RULING_REFUSED:
-            job.ruling = RULING_ALLOWED if outcome & 1 else RULING_REFUSED
+            job.ruling = RULING_REFUSED + (outcome & 1)
             job.record.rule_line, job.mark = outcome >> 1, job.tried_mark
         elif outcome & 1:
             job.ruling, job.record.rule_line, job.mark = RULING_CACHED, outcome >> 1, job.tried_mark
-        if job.earlier < INFINITY and job.ruling == RULING_REFUSED:
+        if job.has_earlier and job.ruling == RULING_REFUSED:
             job.as_of = job.earlier
             self.wait(index)
 
-    cdef int search(self, int32_t number) except -1 nogil:
-        cdef LogGroup* group = self.group(number)
-        cdef int32_t job = group.first
-        cdef size_t count = 0
-        cdef Span target
-        while job >= 0:
-            target = self.jobs[job].record.target  # It starts with "/", so it need not be read.
-            self.targets[count] = Url(target.text, target.text, log_end(target))
-            count += 1
-            job = self.jobs[job].next
-        self.match(number, count)
-        job, count, group.first = group.first, 0, -1
-        while job >= 0:
-            self.settle(job, self.outcomes[count])
-            count += 1
-            job = self.jobs[job].next
+    cdef int search(self) except -1 nogil:
+        """Sort the queued jobs' targets by matcher, and match each lot together."""
+        cdef int32_t i, total = 0, group_count = self.groups.size // sizeof(LogGroup)
+        cdef const LogJob* job
+        cdef LogGroup* group
+        cdef Span target  # It starts with "/", so it need not be read.
+        for i in range(group_count):
+            self.group(i).end = total
+            total += self.group(i).count
+        for i in range(total):
+            job = &self.jobs[self.queued[i]]
+            group, target = self.group(job.group), job.record.target
+            self.places[i] = group.end
+            self.targets[group.end] = Url(target.text, target.text, log_end(target))
+            group.end += 1
+        for i in range(group_count):
+            if self.group(i).count:
+                self.match(i)
+        for i in range(total):
+            self.settle(self.queued[i], self.outcomes[self.places[i]])
         return 0
 
-    cdef int match(self, int32_t group, size_t count) except -1 with gil:
-        cdef Matcher matcher = self.matchers[group]
+    cdef int match(self, int32_t number) except -1 with gil:
+        cdef Matcher matcher = self.matchers[number]
         cdef _Idle* idle = matcher.take_searcher()
-        cdef int status
+        cdef LogGroup* group = self.group(number)
+        cdef int32_t status, first = group.end - group.count
         with nogil:
-            status = search_many(&idle.searcher, self.targets, count, False, self.outcomes)
+            status = search_many(
+                &idle.searcher, &self.targets[first], group.count, False, &self.outcomes[first]
+            )
+        group.count = 0
         matcher.give_back(idle)
         return check_memory(status)
 
@@ -408,7 +411,7 @@ cdef class LogRulings:
         cdef bint is_hot = whole == NULL or self.warm(file, &document)
         cdef uint64_t signature = self.signature(record)
         cdef Span name = Span(<const uint8_t*>"*", 1)
-        choice[0] = LogChoice(hash_pair(signature, file), 0, -1, -1, whole.mark if whole else 0)
+        choice[0] = LogChoice(log_key(signature, file), 0, -1, -1, whole.mark if whole else 0)
         if signature:
             choice.bot = self.identify(record, signature, &document, &name)
         if choice.bot >= 0 and whole and whole.may_have_delay:
@@ -535,7 +538,7 @@ cdef class LogRulings:
     cdef int32_t group_for(
         self, uint32_t file, const Document* document, Span name
     ) except -1 with gil:
-        cdef LogGroup group = LogGroup(-1, -1)
+        cdef LogGroup group = LogGroup(0, 0)
         cdef Matcher matcher
         key = file, bytes_of(name)
         if file not in self.hot_files:  # A copy, since a book may move.
@@ -547,6 +550,11 @@ cdef class LogRulings:
             self.group_numbers[key] = buffer_append(&self.groups, &group, sizeof(LogGroup))
             self.hot_bytes += LOG_BYTES_PER_MATCHER + 4 * rules_bytes(&matcher.compiled)
         return self.group_numbers[key]
+
+
+cdef inline uint64_t log_key(uint64_t hash, uint64_t number) noexcept nogil:
+    """A cheap `hash_pair`, for a number that no client can choose from among very many."""
+    return hash ^ rf_fold_multiply(number, 0x9E3779B97F4A7C15ULL) | <uint64_t>1 << 63
 
 
 cdef inline int64_t log_recall(const Index* answers, uint64_t key) noexcept nogil:

@@ -8,34 +8,14 @@ cdef enum:
     LOG_MAX_ITEMS = 1 << 15
     LOG_MAX_ITEM_BYTES = 1024  # of each text, for showing it
     LOG_TOP_TEXT_BYTES = 8 << 20
+    LOG_AHEAD = 16  # A loop starts to fetch what a request needs this many requests before.
     LOG_MINUTE_MS = 60_000
     LOG_HOUR_MS = 3_600_000
 
 
-# Addresses to load in one loop, so that the waits for them overlap. A job has up to five.
-cdef struct LogWanted:
-    (const void*)[5 * LOG_STAGE_JOBS] addresses
-    size_t count
-
-
-cdef inline void log_want(LogWanted* wanted, const void* address) noexcept nogil:
-    rf_prefetch(address)  # A head start, where the processor heeds it.
-    wanted.addresses[wanted.count] = address
-    wanted.count += 1
-
-
-cdef inline void log_want_slot(LogWanted* wanted, const Index* index, uint64_t key) noexcept nogil:
+cdef inline void log_fetch_slot(const Index* index, uint64_t key) noexcept nogil:
     if index.count:
-        log_want(wanted, index_home(index, key))
-        rf_prefetch(index_home(index, key + 1))
-
-
-cdef inline void log_load(LogWanted* wanted) noexcept nogil:
-    """No table may have grown since its slot was asked for."""
-    cdef size_t i
-    for i in range(wanted.count):
-        rf_touch(wanted.addresses[i])
-    wanted.count = 0
+        rf_prefetch(index_home(index, key))
 
 
 cdef struct LogSums:
@@ -56,7 +36,7 @@ cdef struct LogPeak:
 
 
 cdef inline void log_count_peak(LogPeak* peak, uint32_t minute) noexcept nogil:
-    cdef uint32_t count = 1 + (peak.counts[minute & 1] if peak.minutes[minute & 1] == minute else 0)
+    cdef uint32_t count = 1 + peak.counts[minute & 1] * (peak.minutes[minute & 1] == minute)
     peak.minutes[minute & 1], peak.counts[minute & 1] = minute, count
     peak.most = max(peak.most, count)
 
@@ -127,6 +107,11 @@ cdef struct LogTop:
 
 cdef inline LogItem* log_item_at(const LogTop* top, size_t slot) noexcept nogil:
     return <LogItem*>index_home(&top.table, slot)
+
+
+cdef inline void log_fetch_item(const LogTop* top, uint64_t hash) noexcept nogil:
+    log_fetch_slot(&top.table, hash)
+    log_fetch_slot(&top.table, hash + 1)
 
 
 cdef inline LogItem* log_new_item(

@@ -64,6 +64,17 @@ cdef inline bint log_is_missing(Span field) noexcept nogil:
     return field.length == 0 or (field.length == 1 and field.text[0] == c"-")
 
 
+cdef inline Span log_trim(Span line) noexcept nogil:
+    """A line less its BOM, and the blanks and NULs (which log rotation leaves) around it."""
+    cdef const uint8_t* at = line.text
+    cdef const uint8_t* end = at + line.length
+    while at < end and (at[0] <= c" " or after_bom(at, end) != at):
+        at += 1 if at[0] <= c" " else 3
+    while end > at and (end - 1)[0] <= c" " and (end - 1)[0] != c"\t":
+        end -= 1
+    return log_span(at, end)
+
+
 cdef inline bint log_is_escaped(const uint8_t* start, const uint8_t* at) noexcept nogil:
     cdef const uint8_t* run = at
     while run > start and (run - 1)[0] == c"\\":
@@ -81,10 +92,23 @@ cdef inline const uint8_t* log_quote(
     return at
 
 
+cdef inline int64_t log_short_number(const uint8_t* at, size_t size) noexcept nogil:
+    """The value of 1 to 8 decimal digits, or -1. It reads eight bytes, however few it needs."""
+    cdef uint64_t word = (rf_load8(at) ^ 0x3030303030303030ULL) << 8 * (8 - size)
+    if (word + 0x7676767676767676ULL | word) & 0x8080808080808080ULL:
+        return -1
+    # Neighbours are joined: eight digits to four pairs, to two fours, to one number.
+    word = word * (10 << 8 | 1) >> 8 & 0x00FF00FF00FF00FFULL
+    word = word * (100 << 16 | 1) >> 16 & 0x0000FFFF0000FFFFULL
+    return word * (10_000ULL << 32 | 1) >> 32
+
+
 cdef inline int64_t log_number(const uint8_t* at, Py_ssize_t size) noexcept nogil:
     """The value of 1 to 18 decimal digits, or -1."""
     cdef int64_t value = 0
     cdef Py_ssize_t i
+    if 0 < size <= 8:
+        return log_short_number(at, size)
     if not 0 < size <= 18:
         return -1
     for i in range(size):

@@ -1,0 +1,151 @@
+# A short cut for the usual line of the combined format: whole, with no escape and no stray quote.
+#
+# A bitmap marks a block's quotes, backslashes and line ends, so each field's end is the next mark.
+# A line that differs in any way is left to reader.pyx, which would read a usual one just the same.
+
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memcmp, memset
+
+cdef extern from *:
+    """
+    /* What is not ".", "/" or a digit. The sixteenth byte is marked whatever it is. */
+    static inline uint64_t log_mask_of_no_ipv4(const uint8_t *at) {
+        rf_bytes bytes = rf_load16(at);
+        return rf_mask(rf_or(rf_signed_below(bytes, '.'), rf_signed_above(bytes, '9'))) |
+               (uint64_t)1 << 15 * RF_MASK_BITS;
+    }
+    """
+    uint64_t log_mask_of_no_ipv4(const uint8_t* at) noexcept nogil
+
+cdef enum:
+    LOG_MARKS_AHEAD = 2048  # A longer line may be taken for an unusual one.
+    # After the marked bytes come this many that all count as marks, so that every search ends.
+    LOG_FALSE_MARKS = 192
+
+
+# `text` is followed by twice LOG_FALSE_MARKS readable bytes, and `bits` has room for them all.
+cdef struct LogMarks:
+    const uint8_t* text
+    size_t size
+    uint64_t* bits
+    size_t marked  # Marks are found just before they are needed, while the text is in the cache.
+
+
+cdef void log_mark_ahead(LogMarks* marks, size_t start) noexcept nogil:
+    cdef const uint8_t* text = marks.text
+    cdef uint64_t* bits = marks.bits
+    cdef size_t word, stop = (min(start + 2 * LOG_MARKS_AHEAD, marks.size) + 63) // 64
+    for word in range(max(marks.marked, start) // 64, stop):
+        rf_prefetch(text + 64 * word + 2 * LOG_MARKS_AHEAD)
+        bits[word] = rf_bitmap_of_marks(text + 64 * word)
+    memset(bits + stop, 0xFF, LOG_FALSE_MARKS // 8)
+    marks.marked = 64 * stop
+
+
+cdef inline size_t log_near_mark(const uint8_t* bits, size_t at) noexcept nogil:
+    """The first mark from `at` on."""
+    cdef uint64_t word = rf_load8(bits + at // 8) >> at % 8
+    while rf_unlikely(word == 0):
+        at = at // 8 * 8 + 64
+        word = rf_load8(bits + at // 8)
+    return at + rf_lowest_bit(word)
+
+
+cdef inline size_t log_far_mark(const uint8_t* bits, size_t at) noexcept nogil:
+    """The same, for a field whose length varies too much for a branch to be predicted."""
+    cdef bint is_far = rf_load8(bits + at // 8) >> at % 8 == 0
+    return log_near_mark(bits, rf_if_below(0, is_far, at // 8 * 8 + 64, at))
+
+
+cdef size_t log_usual_end(const LogMarks* marks, size_t last, Span* forwarded) noexcept nogil:
+    """The first mark after an agent's `last` quote, and any pairs of quotes; or `marks.size`."""
+    cdef const uint8_t* text = marks.text
+    cdef const uint8_t* bits = <const uint8_t*>marks.bits
+    cdef size_t stop = log_near_mark(bits, last + 1)
+    while text[stop] == c'"' and stop < marks.marked:
+        stop = log_near_mark(bits, stop + 1)
+        if text[stop] != c'"':
+            return marks.size
+        if text[last + 2] == c'"' and forwarded.text == NULL:
+            forwarded[0] = log_span(text + last + 3, text + stop)
+        stop = log_near_mark(bits, stop + 1)
+    return stop
+
+
+cdef bint log_read_any_client(
+    Span line, Span agent, Span forwarded, LogRecord* record, Span proxies
+) noexcept nogil:
+    cdef Span[<int>LOG_FIELD_COUNT] fields
+    fields[LOG_HOST] = fields[LOG_FORWARDED] = Span(NULL, 0)
+    fields[LOG_AGENT] = agent
+    if not (log_split_plain_client(line, fields) or log_split_client(line, fields)):
+        return False
+    if forwarded.text:
+        fields[LOG_FORWARDED] = forwarded
+    log_search_forwarded(log_trim(line), fields, proxies)
+    log_take_client(record, fields, proxies)
+    return True
+
+
+cdef inline size_t log_read_usual(
+    const LogMarks* marks, size_t start, LogRecord* record, LogCarry* carry
+) noexcept nogil:
+    """Fill `record` from the line at `start`, and return where the next starts; or return 0."""
+    cdef const uint8_t* text = marks.text
+    cdef const uint8_t* bits = <const uint8_t*>marks.bits
+    # client - - [time] "request" 200 bytes "referer" "agent"
+    # Each search waits for the one before, so other work is put between them.
+    cdef size_t request = log_near_mark(bits, start)
+    if rf_unlikely(
+        request < start + 32 or memcmp(text + request - 2, b'] "', 3) or text[request - 29] != c"["
+    ):
+        return 0
+    cdef size_t status = log_far_mark(bits, request + 1)
+    cdef LogTime time = log_remembered_time(Span(text + request - 28, 26), carry)
+    record.time, record.has_fraction = time.ms, time.traits & LOG_HAS_FRACTION
+
+    cdef size_t referer = log_near_mark(bits, status + 1)
+    record.status = <int32_t>log_short_number(text + status + 2, 3)
+    if rf_unlikely(
+        time.ms < 0 or record.status < 0 or memcmp(text + status, b'" ', 2)
+        or text[status + 5] != c" "
+    ):
+        return 0
+
+    cdef size_t agent = log_near_mark(bits, referer + 1) + 2
+    cdef Span sent_bytes = Span(text + status + 6, referer - status - 7)
+    if rf_unlikely(memcmp(text + referer - 1, b' "', 2) or not 0 < sent_bytes.length <= 8):
+        return 0
+    record.sent_bytes = log_short_number(sent_bytes.text, sent_bytes.length)
+
+    cdef size_t last = log_far_mark(bits, agent + 1), stop = last + 1
+    log_split_request(log_span(text + request + 1, text + status), &record.method, &record.target)
+    if rf_unlikely(
+        (record.sent_bytes < 0 and not log_is_missing(sent_bytes))
+        or record.target.length == 0 or record.target.text[0] != c"/"
+        or not log_is_method(record.method)
+        or memcmp(text + agent - 2, b'" "', 3) or text[last] != c'"' or last == agent + 1
+    ):
+        return 0
+    record.port, record.scheme, record.verdict = 0, LOG_ANY_SCHEME, LOG_NOT_A_BOT
+    record.is_robots_txt = log_is_robots_txt(record.target)
+
+    cdef Span forwarded = Span(NULL, 0)
+    if text[stop] == c" ":
+        stop = log_usual_end(marks, last, &forwarded)
+    if rf_unlikely(stop >= marks.size or text[stop] not in b"\r\n"):
+        return 0
+    cdef Span header = log_span(text + agent + 1, text + last)
+    cdef Span ip = Span(text + start, first_marked(log_mask_of_no_ipv4(text + start)))
+    if (
+        stop - last <= 8 and log_is_missing(forwarded)
+        and is_digit(text[start]) and memcmp(log_end(ip), b" - ", 3) == 0
+    ):
+        log_set_client(record, ip, forwarded, ip)
+        record.host = Span(NULL, 0)
+    elif not log_read_any_client(
+        log_span(text + start, text + stop), header, forwarded, record, carry.proxies
+    ):
+        return 0
+    log_take_agent(record, header, LOG_AS_WRITTEN)
+    return after_line_end(text + stop, text + marks.size) - text
