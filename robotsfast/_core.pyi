@@ -244,6 +244,32 @@ class Question:
         only_advises: bool = False,
     ) -> Question: ...
 
+FAILED: Final[int]
+SILENT: Final[int]
+TELLING: Final[int]
+
+@final
+class Draft:
+    def __new__(
+        cls,
+        question: Question,
+        rows: list[tuple[Any, ...]],
+        known: dict[Any, int],
+        read_bodies: Callable[[list[Any]], Iterable[bytes]],
+        covered: dict[str, int],
+        order: Callable[[list[tuple[Any, ...]]], Iterable[tuple[int, tuple[Any, ...]]]],
+        has_history: bool,
+        max_bytes: int,
+    ) -> Draft: ...
+    @property
+    def numbers(self) -> dict[Any, int]: ...
+    @property
+    def site_count(self) -> int: ...
+    @property
+    def row_count(self) -> int: ...
+    @property
+    def text_bytes(self) -> int: ...
+
 @final
 class Book:
     def __new__(
@@ -255,9 +281,7 @@ class Book:
     def is_mapped(self) -> bool: ...
     @property
     def size_bytes(self) -> int: ...
-    def add_site(
-        self, host: str, steps: list[tuple[int, float, int, Any]], files: dict[Any, bytes | int]
-    ) -> None: ...
+    def add(self, draft: Draft) -> None: ...
     def take(self) -> bytes: ...
     def finish(self, write: Callable[[bytes], object]) -> bytes: ...
 

@@ -253,9 +253,6 @@ def _judge(job: _Job, batches: Any) -> Iterator[Any]:
 def _judged(job: _Job, sites: Sites, rows: Any) -> Any:
     urls, as_of = rows[job.url], rows[job.time] if job.time else job.as_of
     options: dict[str, Any] = {"use": job.use, "as_of": as_of, "other_scheme": job.other_scheme}
-    # One question for each host loads its site, which is quicker than having all its URLs miss it.
-    hosts, any_time = rows["host"].unique(), None if as_of is None else 0.0
-    sites.judge(hosts, job.agents, use=job.use, as_of=any_time)
     if job.has_evidence:
         added = evidence_arrays(sites.decide(urls, job.agents, **options))
     else:

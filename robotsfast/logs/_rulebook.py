@@ -5,13 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from robotsfast._core import Book, Question, Reason, Robots, parse, source, whole_files
+from robotsfast._core import (
+    MAX_BODY_BYTES,
+    TELLING,
+    Book,
+    Draft,
+    Question,
+    Robots,
+    parse,
+    source,
+    whole_files,
+)
 from robotsfast._errors import InputError
 from robotsfast._judges import sites_of
 from robotsfast._times import Moment, seconds_of
 
 if TYPE_CHECKING:
     from robotsfast.sites import Sites
+    from robotsfast.sites._history import Row
 
 # In a mapping, each file is in force from its time on, and the one under None before them all.
 Rules: TypeAlias = "Robots | Mapping[Moment | None, Robots] | Sites"
@@ -42,6 +53,10 @@ def _dated(files: Mapping[Moment | None, Robots]) -> dict[float, Robots]:
     return dict(sorted(dated.items(), reverse=True))
 
 
+def _as_given(rows: list[Row]) -> list[tuple[int, Row]]:
+    return [(_EVERY_SCHEME, row) for row in rows]
+
+
 class Rulebook:
     """The one site goes by the empty host."""
 
@@ -55,10 +70,12 @@ class Rulebook:
         files = _dated(rules if isinstance(rules, Mapping) else {None: rules})  # type: ignore[dict-item]
         self.needs_times = list(files) != [_UNDATED]
         self._dialect = next(iter(files.values())).dialect
-        self._book = Book(Question(self._dialect, ()))
-        bodies = {time: source(robots) for time, robots in files.items()}
-        steps = [(_EVERY_SCHEME, time, int(Reason.NO_RULE), body) for time, body in bodies.items()]
-        self._book.add_site("", steps, {body: body for body in bodies.values()})
+        question = Question(self._dialect, ())
+        self._book = Book(question)
+        rows = [(TELLING, time, 0, 0, "", 200, source(each), "") for time, each in files.items()]
+        self._book.add(
+            Draft(question, rows, {}, iter, {"": _EVERY_SCHEME}, _as_given, True, MAX_BODY_BYTES)
+        )
 
     def read(self, work: Callable[[Book], list[str] | None]) -> None:
         """As `Sites._read_whole_files`."""

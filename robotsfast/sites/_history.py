@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+from robotsfast._core import FAILED as FAILED
+from robotsfast._core import SILENT as SILENT
+from robotsfast._core import TELLING as TELLING
 from robotsfast._core import has_groups, parse
 from robotsfast._errors import InputError
 from robotsfast._http.status import is_failure
@@ -11,14 +14,14 @@ from robotsfast._io.compression import is_compressed
 from robotsfast.sites._answers import Answer, Held, checked_body
 from robotsfast.sites._origins import COVERING_SCHEMES, site_key, split_key
 
-# How much an answer says of the owner's wishes. An answer never displaces one that says more.
-FAILED, SILENT, TELLING = range(3)
 UNDATED = -1.0
 _MAX_TIME = 2e11  # In seconds: within the years that datetime can show.
 _PAGE = re.compile(rb"\A[\s\xef\xbb\xbf\xfe\xff]*<|<html|<!doctype html", re.IGNORECASE)
 
 # A body, or the number by which a store knows it. Either is false if the body is empty.
 Body = bytes | int
+# A Sighting's first seven fields, and its host; or, for a host with no answers, None in each.
+Row = tuple[Any, ...]
 Result = TypeVar("Result")
 
 
@@ -51,12 +54,20 @@ class Snapshot(Protocol):
     def histories(self, hosts: list[str]) -> Mapping[str, list[Sighting]]:
         """The answers of the first of `hosts`, and of as many more, in order, as suits it."""
 
+    def rows(self, hosts: list[str]) -> list[Row]:
+        """The same answers, host by host."""
+
     def bodies(self, keys: Iterable[Body]) -> Iterator[bytes]:
         """The bytes of answers' bodies, each read when it is asked for."""
 
 
 class Source(Protocol):
     def read(self, work: Callable[[Snapshot], Result]) -> Result: ...
+
+
+def rows_of(histories: Mapping[str, list[Sighting]]) -> list[Row]:
+    no_answer = [(None,) * 7]
+    return [(*each[:7], host) for host, found in histories.items() for each in found or no_answer]
 
 
 def standing_of(status: int, body: bytes) -> int:

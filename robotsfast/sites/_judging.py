@@ -7,7 +7,8 @@ call waits for another and there is no lock for a fork to catch.
 from collections.abc import Callable
 
 from robotsfast._core import Book, Part, SiteJudge
-from robotsfast.sites._books import Asked, Filler, question_of
+from robotsfast._io.threads import stop_if_abandoned
+from robotsfast.sites._books import Asked, Drafter, question_of
 from robotsfast.sites._history import Source
 from robotsfast.sites._prepared import Prepared
 from robotsfast.sites._store import Store
@@ -46,11 +47,13 @@ class Judges:
             found = self._prepared[asked] = Prepared(self._source, asked, stamp)
         return found
 
-    def judge(self, asked: Asked, part: Part) -> Part:
-        self.run(asked, lambda judge: judge.judge(part))
+    def judge(self, asked: Asked, part: Part, workers: int) -> Part:
+        self.run(asked, lambda judge: judge.judge(part), workers)
         return part
 
-    def run(self, asked: Asked, work: Callable[[SiteJudge], list[str] | None]) -> None:
+    def run(
+        self, asked: Asked, work: Callable[[SiteJudge], list[str] | None], workers: int = 1
+    ) -> None:
         """Call `work`, which answers as `SiteJudge.judge` does, until it has all that it needs."""
         prepared = self.prepared(asked)
         kind: _Kind = (asked, prepared.stamp, prepared.book()) if prepared else (asked, None, None)
@@ -61,17 +64,20 @@ class Judges:
                     judge = self._new(kind)
                 loaded = self._fill(judge, asked, hosts)
                 if prepared:
-                    prepared.note_loaded(loaded)
+                    prepared.note_loaded(loaded, workers)
             if prepared and (book := prepared.book()) is not kind[2]:
                 judge = self._take(kind := (asked, prepared.stamp, book))
         self._give_back(judge, kind)
 
     def _fill(self, judge: SiteJudge, asked: Asked, hosts: list[str]) -> int:
-        filler = Filler(judge.book, self._source, asked)
-        for _ in filler.add(hosts):
+        answer_count = 0
+        for draft in Drafter(asked).drafts(self._source, hosts):
+            judge.book.add(draft)
+            answer_count += draft.row_count
+            stop_if_abandoned()
             if judge.size_bytes > self._working_bytes:
                 break
-        return filler.answer_count
+        return answer_count
 
     def _new(self, kind: _Kind) -> SiteJudge:
         return SiteJudge(kind[2] or Book(question_of(kind[0])), self._working_bytes)

@@ -3,27 +3,27 @@
 The file is derived and disposable. It ends in a seal over the store's stamp, the question and this
 release and build, so that one made for anything else is never used.
 
-Making it costs about as much as loading every site. So sites are loaded as they are needed until
-that has cost an eighth as much, counting other processes' work, and only then is it made.
+Making it costs about half as much as loading every site. So sites are loaded as they are needed
+until a sixteenth have been, counting other processes' work, and only then is it made.
 """
 
 import mmap
 import os
 import struct
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from hashlib import sha256
 from typing import BinaryIO
 
 from robotsfast import __version__, _core
 from robotsfast._core import Book
 from robotsfast._io.cache import cache_folder, trim_cache
-from robotsfast._io.threads import importing, stop_if_abandoned
+from robotsfast._io.threads import importing, read_ahead, stop_if_abandoned
 from robotsfast._progress import Progress
-from robotsfast.sites._books import Asked, Filler, question_of
+from robotsfast.sites._books import Asked, Drafter, question_of
 from robotsfast.sites._store import Store
 
-_SHARE_LOADED = 8
+_SHARE_LOADED = 16
 # A job that has loaded fewer answers than this is too short to be kept waiting.
 _LEAST_ANSWERS = 2000
 _LEAST_ANSWERS_OF_HUGE_STORE = 50_000
@@ -47,6 +47,7 @@ class Prepared:
         self._folder = cache_folder() if self._answer_count >= _LEAST_ANSWERS else None
         self._mapped: tuple[object, Book | None] = None, None
         self._loaded = self._marked = 0
+        self._maker_pid = 0
 
     def _path(self, suffix: str) -> str:
         return os.path.join(self._folder or "", f"{self._name}.{suffix}")
@@ -82,9 +83,11 @@ class Prepared:
         self._mapped = _state(status), book
         return book
 
-    def note_loaded(self, answer_count: int) -> None:
+    def note_loaded(self, answer_count: int, workers: int) -> None:
         """Count answers that were loaded for want of the file, and make it once it is due."""
         self._loaded += answer_count
+        if self._maker_pid == os.getpid():  # Another thread, which this one would only slow.
+            self.make(workers)
         if not self._folder or self._loaded < _LEAST_ANSWERS:
             return
         due = self._answer_count // _SHARE_LOADED
@@ -96,9 +99,9 @@ class Prepared:
             in_all = os.fstat(tally.fileno()).st_size * _ANSWERS_PER_MARK
             if self._loaded >= min(due, _LEAST_ANSWERS_OF_HUGE_STORE) and in_all >= due:
                 tally.truncate(0)
-                self.make()
+                self.make(workers)
 
-    def make(self) -> None:
+    def make(self, workers: int) -> None:
         """Make the file, or wait for whoever is. If that fails, sites are loaded as before."""
         if not (folder := self._folder):
             return
@@ -110,29 +113,35 @@ class Prepared:
                 stop_if_abandoned()
                 with suppress(Timeout), FileLock(self._path("lock"), timeout=0.2):
                     if not self.book():
-                        self._write()
+                        self._write(workers)
                         trim_cache(folder, keep=self._name)
                     return
         except (OSError, OverflowError):  # No room on the disk, or in a book.
             self._folder = None
 
-    def _write(self) -> None:
-        book = Book(question_of(self._asked))
-        filler = Filler(book, self._store, self._asked)
-        draft = self._path("draft")
+    def _write(self, workers: int) -> None:
+        book, draft = Book(question_of(self._asked)), self._path("draft")
+        pages, done = Drafter(self._asked).every_draft(self._store, self.stamp), 0
+        if workers > 1:  # Reading the store holds the GIL, and packing does not.
+            pages = read_ahead(pages, 2)
         try:
-            with open(draft, "wb") as file, Progress("answers prepared") as progress:
-                for hosts in self._store.hosts():
-                    for _ in filler.add(hosts):
-                        if filler.stamp != self.stamp:
-                            return
-                        file.write(book.take())
-                        progress.update(filler.answer_count, self._answer_count)
+            self._maker_pid = os.getpid()
+            with (
+                open(draft, "wb") as file,
+                Progress("answers prepared") as progress,
+                closing(pages),
+            ):
+                for page in pages:
+                    book.add(page)
+                    file.write(book.take())
+                    progress.update(done := done + page.row_count, self._answer_count)
+                    stop_if_abandoned()
                 layout = book.finish(file.write)
                 file.write(_FOOTER.pack(layout, file.tell(), self._seal(layout, file.tell())))
             if self._store.read(lambda tables: tables.stamp) == self.stamp:
                 os.replace(draft, self._path("rules"))
         finally:
+            self._maker_pid = 0
             with suppress(FileNotFoundError):
                 os.unlink(draft)
 

@@ -279,9 +279,10 @@ class Sites:
     ) -> None:
         def judge(part: Part) -> Part:
             part.marks = marks
-            return self._judges.judge(asked, part)
+            return self._judges.judge(asked, part, workers)
 
-        run_in_order(judge, parts, take, worker_count(workers))
+        workers = worker_count(workers)
+        run_in_order(judge, parts, take, workers)
 
     def _read_whole_files(self, work: Callable[[Book], list[str] | None]) -> None:
         """Give `work` a book of every answer's whole file, until it returns no hosts to add.
@@ -291,12 +292,17 @@ class Sites:
         self._judges.run(Asked(self.dialect, (), None, True), lambda judge: work(judge.book))
 
     def prepare(
-        self, agents: Agents | None = None, *, use: Use | None = None, history: bool = False
+        self,
+        agents: Agents | None = None,
+        workers: int = 1,
+        *,
+        use: Use | None = None,
+        history: bool = False,
     ) -> None:
         """Prepare a store's rules now, as a large job would. `history` is for `as_of`."""
         asked = _asked(self.dialect, agents_for(agents, use), use, history)
         if prepared := self._judges.prepared(asked):
-            prepared.make()
+            prepared.make(worker_count(workers))
 
     def robots(self, url: str | bytes, as_of: Moment | None = None) -> Robots | None:
         """The robots.txt that governs a URL, read afresh; None if its site is unknown.

@@ -9,7 +9,16 @@ from typing import cast
 from robotsfast._errors import InputError
 from robotsfast._http.status import NOT_MODIFIED
 from robotsfast.sites._answers import Answer, checked_body
-from robotsfast.sites._history import Body, Result, Sighting, Snapshot, renewed, sighting_of
+from robotsfast.sites._history import (
+    Body,
+    Result,
+    Row,
+    Sighting,
+    Snapshot,
+    renewed,
+    rows_of,
+    sighting_of,
+)
 from robotsfast.sites._origins import covering_keys, split_key
 from robotsfast.sites.importers._folder import (
     ARCHIVE_SUFFIXES,
@@ -32,6 +41,9 @@ class _OwnSnapshot:
 
     def histories(self, hosts: list[str]) -> Mapping[str, list[Sighting]]:
         raise NotImplementedError
+
+    def rows(self, hosts: list[str]) -> list[Row]:
+        return rows_of(self.histories(hosts))
 
     def bodies(self, keys: Iterable[Body]) -> Iterator[bytes]:
         return cast(Iterator[bytes], iter(keys))

@@ -5,11 +5,11 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from operator import itemgetter
-from typing import Any, ClassVar
+from typing import Any
 
 from robotsfast._core import MAX_BODY_BYTES
 from robotsfast._io.compression import zstd
-from robotsfast.sites._history import Body, Sighting
+from robotsfast.sites._history import Body, Row, Sighting
 
 SCHEMA_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"RbFs")
@@ -18,6 +18,7 @@ _DIGEST_BYTES = 16
 _ZSTD_LEVEL = 3
 _MAX_PARAMETERS = 500
 
+_RANK_AND_BODY = "standing, fetched_at, NOT imported, serial, scheme, status, body"
 _CHANGES = ("INSERT ON answers", "UPDATE ON answers", "DELETE ON answers")
 _CHANGES_OF_BODIES = ("UPDATE ON bodies", "DELETE ON bodies")
 _SCHEMA = (
@@ -55,10 +56,6 @@ _ADD_ANSWER = """INSERT INTO answers VALUES (
 class Tables:
     """What a store holds, within one transaction."""
 
-    _HISTORIES: ClassVar[str] = """SELECT host,
-            standing, fetched_at, NOT imported, serial, scheme, status, body, etag, last_modified
-        FROM json_each(?) JOIN answers ON host = value"""
-
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -78,9 +75,26 @@ class Tables:
 
     def histories(self, hosts: list[str]) -> dict[str, list[Sighting]]:
         found: dict[str, list[Sighting]] = {host: [] for host in hosts}
-        for row in self._connection.execute(self._HISTORIES, (json.dumps(list(found)),)):
+        query = f"""SELECT host, {_RANK_AND_BODY}, etag, last_modified
+            FROM json_each(?) JOIN answers ON host = value"""
+        for row in self._connection.execute(query, (json.dumps(list(found)),)):
             found[row[0]].append(tuple.__new__(Sighting, row[1:]))
         return found
+
+    def rows(self, hosts: list[str]) -> list[Row]:
+        query = (
+            f"SELECT {_RANK_AND_BODY}, value FROM json_each(?) LEFT JOIN answers ON host = value"
+        )
+        return self._connection.execute(query, (json.dumps(hosts),)).fetchall()
+
+    def rows_after(self, last: str, count: int) -> tuple[list[Row], str]:
+        """As `hosts_after`, but the rows of the hosts of the next `count` answers."""
+        query = f"""SELECT {_RANK_AND_BODY}, host FROM answers WHERE host > ?1 AND host <= coalesce(
+            (SELECT host FROM answers WHERE host > ?1 ORDER BY host LIMIT 1 OFFSET ?2),
+            (SELECT max(host) FROM answers)
+        ) ORDER BY host"""
+        rows = self._connection.execute(query, (last, count)).fetchall()
+        return rows, rows[-1][-1] if rows else last
 
     def bodies(self, keys: Iterable[Body]) -> Iterator[bytes]:
         keys = list(keys)

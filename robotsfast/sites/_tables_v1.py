@@ -7,7 +7,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 
-from robotsfast.sites._history import FAILED, Body, Sighting, standing_of
+from robotsfast.sites._history import FAILED, Body, Row, Sighting, rows_of, standing_of
 from robotsfast.sites._origins import covering_keys, split_key
 from robotsfast.sites._tables import Batch, Tables
 
@@ -46,6 +46,13 @@ class TablesV1(Tables):
             f"SELECT {_COLUMNS} FROM sites WHERE origin IN (?1, 'http://' || ?1, 'https://' || ?1)"
         )
         return {host: [each for _, each, _ in self._sightings(query, host)] for host in hosts}
+
+    def rows(self, hosts: list[str]) -> list[Row]:
+        return rows_of(self.histories(hosts))
+
+    def rows_after(self, last: str, count: int) -> tuple[list[Row], str]:
+        hosts, last = self.hosts_after(last, count)
+        return self.rows(hosts), last
 
     def _sightings(self, query: str, *values: str) -> Iterator[tuple[str, Sighting, bytes]]:
         """Each answer's host, the answer, and its body."""

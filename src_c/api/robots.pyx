@@ -1,6 +1,7 @@
 # A parsed robots.txt, as Python sees it.
 
 cimport cython
+from cpython.object cimport PyObject
 
 cdef enum:
     MAX_REMEMBERED_AGENTS = 256
@@ -8,6 +9,7 @@ cdef enum:
 
 # Crawlers parse a file for each site, and ask each about the same agents. By `takes_any_agent`.
 cdef tuple _default_orders = ({}, {})
+cdef bytes _ANY_AGENT = b"*", _NO_NAME = b""
 
 
 cdef inline tuple _default_order(agent, bint takes_any_agent):
@@ -21,12 +23,19 @@ cdef inline tuple _default_order(agent, bint takes_any_agent):
     return names
 
 
-cdef bytes choose_group(const Document* document, tuple names):
-    """The first of `names` that the file has a group for, or b""."""
-    for name in names:
-        if has_group(document, span_of(name)):
-            return name
-    return b"*" if compare_spans(document.text, span_of(UNREACHABLE)) == 0 else b""
+cdef PyObject* chosen_name(const Document* document, PyObject* names) noexcept nogil:
+    """The first of a tuple of names that the file has a group for, or b"". It is borrowed."""
+    cdef Py_ssize_t i
+    for i in range(held_tuple_size(names)):
+        if has_group(document, span_of_held(held_tuple_item(names, i))):
+            return held_tuple_item(names, i)
+    if same_bytes(document.text, UNREACHABLE_TEXT):
+        return <PyObject*>_ANY_AGENT
+    return <PyObject*>_NO_NAME
+
+
+cdef inline bytes choose_group(const Document* document, tuple names):
+    return <bytes>chosen_name(document, <PyObject*>names)
 
 
 @cython.final

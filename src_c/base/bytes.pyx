@@ -2,7 +2,7 @@
 
 from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 cdef extern from "Python.h" nogil:
     void* PyMem_RawCalloc(size_t count, size_t size)
@@ -27,6 +27,7 @@ cdef extern from "base/simd.h" nogil:
     uint64_t rf_mask_of_u_or_invisible(const uint8_t* at)
     uint64_t rf_bitmap_of_marks(const uint8_t* at)
     bint rf_holds(const uint8_t* at, uint8_t byte)
+    uint64_t rf_mask_of_separators(const uint8_t* at)
     uint64_t rf_mask_of_special(const uint8_t* at)
     uint64_t rf_mask_of_changing(const uint8_t* at)
 
@@ -60,9 +61,13 @@ cdef inline void release(void* memory) noexcept nogil:
     PyMem_RawFree(memory)
 
 
-cdef inline int check_memory(Py_ssize_t status) except -1:
+cdef int _raise_no_memory() except -1 with gil:
+    raise MemoryError
+
+
+cdef inline int check_memory(Py_ssize_t status) except -1 nogil:
     if rf_unlikely(status == NO_MEMORY):
-        raise MemoryError
+        _raise_no_memory()
     return 0
 
 
@@ -93,11 +98,23 @@ cdef inline void* buffer_push(Buffer* buffer, size_t size) noexcept nogil:
 
 cdef Py_ssize_t buffer_append(Buffer* items, const void* item, size_t size) except -1:
     """Add an item to a buffer of items of that size, and return its index."""
-    cdef void* room = buffer_push(items, size)
-    if room == NULL:
-        raise MemoryError
-    memcpy(room, item, size)
+    push_bytes(items, item, size)
     return items.size // size - 1
+
+
+cdef uint8_t* push_zeros(Buffer* out, size_t size) except NULL nogil:
+    cdef void* room = buffer_push(out, size)
+    if room == NULL:
+        _raise_no_memory()
+    return <uint8_t*>memset(room, 0, size)
+
+
+cdef inline int push_bytes(Buffer* out, const void* data, size_t size) except -1 nogil:
+    cdef void* room = buffer_push(out, size)
+    if room == NULL:
+        _raise_no_memory()
+    memcpy(room, data, size)
+    return 0
 
 
 cdef inline void buffer_release(Buffer* buffer) noexcept nogil:

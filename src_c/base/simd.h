@@ -176,6 +176,12 @@ static inline uint64_t rf_mask_of_u_or_invisible(const uint8_t *at) {
     return rf_mask(rf_or(invisible, rf_equal(rf_or(bytes, rf_splat(0x20)), 'u')));
 }
 
+/* Commas, semicolons, bars, and every byte that is not visible ASCII. */
+static inline uint64_t rf_mask_of_separators(const uint8_t *at) {
+    rf_bytes bytes = rf_load16(at);
+    return rf_mask(rf_or(rf_signed_below(bytes, '!'), rf_any_of(bytes, ',', ';', '|')));
+}
+
 static inline rf_bytes rf_special_bytes(rf_bytes bytes) {
     rf_bytes paired = rf_or(bytes, rf_splat(2));
     rf_bytes outer = rf_or(rf_signed_below(bytes, '&'), rf_signed_above(bytes, 'z'));

@@ -1,6 +1,7 @@
 # Python's str and bytes as spans of UTF-8.
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
+from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint8_t, uint32_t
 
@@ -12,6 +13,13 @@ cdef extern from "Python.h":
     void* PyUnicode_DATA(object text)
     Py_ssize_t PyUnicode_GET_LENGTH(object text)
     uint32_t PyUnicode_READ(int kind, const void* data, Py_ssize_t index) nogil
+
+# For objects that cannot change, and that something else keeps alive.
+cdef extern from "Python.h" nogil:
+    Py_ssize_t held_tuple_size "PyTuple_GET_SIZE"(PyObject* items)
+    PyObject* held_tuple_item "PyTuple_GET_ITEM"(PyObject* items, Py_ssize_t index)
+    char* _held_bytes "PyBytes_AS_STRING"(PyObject* data)
+    Py_ssize_t _held_size "PyBytes_GET_SIZE"(PyObject* data)
 
 
 cdef inline size_t encode_utf8(
@@ -65,8 +73,12 @@ cdef bytes utf8_of(object text):
     return large[:encode_utf8(char_bytes, PyUnicode_DATA(text), count, out)]
 
 
+cdef inline Span span_of_held(PyObject* data) noexcept nogil:
+    return Span(<const uint8_t*>_held_bytes(data), _held_size(data))
+
+
 cdef inline Span span_of(bytes data) noexcept:
-    return Span(<const uint8_t*>PyBytes_AS_STRING(data), PyBytes_GET_SIZE(data))
+    return span_of_held(<PyObject*>data)
 
 
 cdef inline bytes bytes_of(Span span):

@@ -58,7 +58,8 @@ cdef void searcher_init(
     searcher.budget = budget
     searcher.engine = engine
     if engine <= ONLY_SCAN:
-        sieve_init(&searcher.sieve, rules)
+        sieve_start(&searcher.sieve)
+        sieve_add(&searcher.sieve, rules)
     if engine == ANY_ENGINE:
         searcher.fuel = (
             FIXED_BUILD_COST + BUILD_COST_PER_PATTERN * pattern_count(rules) + rules.text_bytes

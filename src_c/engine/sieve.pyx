@@ -7,12 +7,15 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+cdef struct Needles:
+    uint8_t[3] bytes  # "*" where there is none.
+    uint8_t count
+
 cdef struct Sieve:
     # By a path's second byte, bit (third byte % 32) is set if no pattern starts that way.
     uint32_t[BUCKETS] ruled_out
+    Needles needles
     int32_t outcome  # For a path that is ruled out.
-    uint8_t[3] needles  # "*" where there is none.
-    uint8_t needle_count
     bint is_useful
 
 # Higher for a byte that more real paths hold.
@@ -29,7 +32,7 @@ cdef void _fill_commonness() noexcept:
 _fill_commonness()
 
 
-cdef inline bint _add_needle(Sieve* sieve, Span pattern) noexcept nogil:
+cdef inline bint _add_needle(Needles* needles, Span pattern) noexcept nogil:
     """See that the pattern holds one of the needles, and return whether there was room."""
     cdef uint8_t rarest = c"/", byte
     cdef size_t i
@@ -37,24 +40,30 @@ cdef inline bint _add_needle(Sieve* sieve, Span pattern) noexcept nogil:
         byte = pattern.text[i]
         if byte in b"*$":
             continue
-        if byte in (sieve.needles[0], sieve.needles[1], sieve.needles[2]):
+        if byte in (needles.bytes[0], needles.bytes[1], needles.bytes[2]):
             return True
         rarest = byte if COMMONNESS[byte] < COMMONNESS[rarest] else rarest
-    if sieve.needle_count == 3 or rarest == c"/":
+    if needles.count == 3 or rarest == c"/":
         return False
-    sieve.needles[sieve.needle_count] = rarest
-    sieve.needle_count += 1
+    needles.bytes[needles.count] = rarest
+    needles.count += 1
     return True
 
 
-cdef void sieve_init(Sieve* sieve, const Rules* rules) noexcept nogil:
+cdef inline void sieve_start(Sieve* sieve) noexcept nogil:
+    """Make it rule out every path."""
+    memset(sieve.ruled_out, 0xFF, sizeof(sieve.ruled_out))
+    memset(sieve.needles.bytes, c"*", 3)
+    sieve.needles.count, sieve.is_useful = 0, True
+
+
+cdef bint sieve_add(Sieve* sieve, const Rules* rules) noexcept nogil:
+    """Let through what these rules may match, and set `outcome` by them. Returns `is_useful`."""
     cdef const Pattern* pattern
     cdef uint64_t best = NO_MATCH
     cdef uint32_t thirds
     cdef Span text
     cdef size_t i
-    memset(sieve, 0, sizeof(Sieve))
-    memset(sieve.needles, c"*", 3)
     for i in range(rules.bucket_starts[FLOATING], rules.bucket_starts[FLOATING + 1]):
         pattern = pattern_at(rules, i)
         text = pattern_text(rules, pattern)
@@ -62,26 +71,49 @@ cdef void sieve_init(Sieve* sieve, const Rules* rules) noexcept nogil:
             best = max(best, pattern.rank)
         elif text.length == 2 and text.text[0] == c"/" and text.text[1] == c"$":
             continue  # It matches no path of three bytes.
-        elif not _add_needle(sieve, text):
-            sieve.needle_count = 0
-            return
-    sieve.outcome, sieve.is_useful = outcome_of(best), True
-    memset(sieve.ruled_out, 0xFF, sizeof(sieve.ruled_out))
+        elif not _add_needle(&sieve.needles, text):
+            memset(sieve, 0, sizeof(Sieve))
+            return False
+    sieve.outcome = outcome_of(best)
     for i in range(rules.bucket_starts[FLOATING]):
         pattern = pattern_at(rules, i)
         thirds = 1U << (pattern.filter >> 16) % 32 if fixed_bytes(pattern) > 2 else 0xFFFFFFFFU
         sieve.ruled_out[(pattern.filter >> 8) % BUCKETS] &= ~thirds
+    return True
+
+
+cdef inline bint starts_plainly(Url url) noexcept nogil:
+    """Whether normalising keeps the first three bytes of a path that has so many."""
+    return (url.path[0] == c"/") & (
+        (BYTE_BIT[url.path[1]] | BYTE_BIT[url.path[2]]) & SPECIAL_BIT == 0
+    )
+
+
+cdef inline bint may_hold_needle(const Needles* needles, Url url) noexcept nogil:
+    return find_any_or_special(
+        url.text, url.path, url.end, needles.bytes[0], needles.bytes[1], needles.bytes[2]
+    ) < url.end
 
 
 cdef inline bint is_ruled_out(const Sieve* sieve, Url url) noexcept nogil:
+    if url.end - url.path < 3 or (sieve.needles.count and may_hold_needle(&sieve.needles, url)):
+        return False
+    return sieve.ruled_out[url.path[1] % BUCKETS] >> url.path[2] % 32 & starts_plainly(url)
+
+
+cdef uint64_t folded_sieve(const Sieve* sieve) noexcept nogil:
+    """`ruled_out` in one word, for `is_ruled_out_by_fold`. It lets more paths through."""
+    cdef uint64_t may_match = 0
+    cdef unsigned second
+    for second in range(BUCKETS):
+        may_match |= rf_rotate_right(<uint32_t>~sieve.ruled_out[second], 11 * second)
+    return ~may_match if sieve.is_useful else 0
+
+
+cdef inline bint is_ruled_out_by_fold(uint64_t folded, Url url) noexcept nogil:
+    """As `is_ruled_out`, but it does not look for needles."""
     if url.end - url.path < 3:
         return False
-    cdef uint8_t second = url.path[1], third = url.path[2]
-    if sieve.needle_count and find_any_or_special(
-        url.text, url.path, url.end, sieve.needles[0], sieve.needles[1], sieve.needles[2]
-    ) < url.end:
-        return False
-    return (
-        sieve.ruled_out[second % BUCKETS] >> third % 32 & (url.path[0] == c"/")
-        & ((BYTE_BIT[second] | BYTE_BIT[third]) & SPECIAL_BIT == 0)
-    )
+    return rf_rotate_right(
+        folded, url.path[2] % 32 + 53 * (url.path[1] % BUCKETS)
+    ) & starts_plainly(url)

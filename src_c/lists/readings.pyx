@@ -37,6 +37,18 @@ cdef inline size_t _space_at(
     return 3 if code in (0x205F, 0x2060, 0x3000, 0xFEFF) else 0
 
 
+cdef inline bint _is_one_word(Span span) noexcept nogil:
+    """Whether it is visible ASCII with no comma, semicolon or bar. False if it is very short."""
+    cdef uint64_t mask = 0
+    cdef size_t i = 0
+    if span.length < 16:
+        return False
+    while i < span.length:
+        mask |= rf_mask_of_separators(span.text + min(i, span.length - 16))
+        i += 16
+    return not mask
+
+
 cdef inline bint _may_hold_space(Span span) noexcept nogil:
     """A quick test, which is false only if `_space_at` would find nothing."""
     cdef const uint8_t* end = span.text + span.length
@@ -92,12 +104,15 @@ cdef bint _are_plain(Lines lines, bint cuts_file_names) noexcept nogil:
     cdef Span whole = Span(&lines.owner[0], lines.owner.shape[0])
     cdef const int8_t* at = <const int8_t*>whole.text
     cdef size_t left = whole.length, printable = 0, i
-    cdef uint8_t in_step, marks
+    cdef uint8_t in_step, marks, high
     while left >= 240:  # A count that fits a byte lets the compiler use its widest vectors.
-        in_step = marks = 0
+        in_step = marks = high = 0
         for i in range(240):
             in_step += at[i] > 0x20
+            high |= at[i]
             marks |= (at[i] == c",") | (at[i] == c";") | (at[i] == c"|")
+        if high & 0x80:
+            return False
         if marks & cuts_file_names and _has_file_name_end(whole, <uint8_t*>at, <uint8_t*>at + 240):
             return False
         printable += in_step
@@ -214,14 +229,19 @@ cdef class Readings(Spans):
             count = run.read(spans, SCREEN_SPANS)
             self.found.size += count * sizeof(Span)
             for i in range(count):
-                if self.separator > AFTER_FILE_NAME or _may_hold_space(spans[i]) or (
-                    self.separator
-                    and _has_file_name_end(spans[i], spans[i].text, spans[i].text + spans[i].length)
-                ):
-                    if self._read_row(spans + i) < 0:
-                        return NO_MEMORY
+                if self._may_have_readings(spans[i]) and self._read_row(spans + i) < 0:
+                    return NO_MEMORY
                 self.row_count += 1
         return 0
+
+    cdef inline bint _may_have_readings(self, Span row) noexcept nogil:
+        if self.separator > AFTER_FILE_NAME:
+            return True
+        if _is_one_word(row):
+            return False
+        return _may_hold_space(row) or (
+            self.separator and _has_file_name_end(row, row.text, row.text + row.length)
+        )
 
     @property
     def other_rows(self):

@@ -195,6 +195,26 @@ cdef inline bint _has_word(const uint8_t* at, const char* word, size_t length) n
     return ((rf_load8(at) | case_bits) ^ sought) << (64 - 8 * length) == 0
 
 
+cdef bint mentions(Span text, const char* word, size_t length) noexcept nogil:
+    """Whether `text` holds a word of up to eight bytes, in any letter case."""
+    cdef const uint8_t* at = text.text
+    cdef const uint8_t* end = at + text.length
+    cdef uint8_t first = word[0], last = word[length - 1]
+    cdef uint64_t mask
+    while end - at >= 24:
+        mask = rf_mask_of(at, first, first, first & ~0x20)
+        mask &= rf_mask_of(at + length - 1, last, last, last & ~0x20)
+        if not mask:
+            at += 16
+        elif _has_word(at + first_marked(mask), word, length):
+            return True
+        else:
+            at += first_marked(mask) + 1
+    while at < end and not _starts_with(Span(at, end - at), word):
+        at += 1
+    return at < end
+
+
 cdef inline bint read_line(const Reader* reader, Span line, Record* record) noexcept nogil:
     """Read a line, and return whether it has a known key.
 

@@ -139,6 +139,11 @@ cdef inline bint may_start(const Pattern* pattern, uint64_t word) noexcept nogil
     return (word ^ pattern.filter) >> 8 << (pattern.filter & 63) == 0
 
 
+cdef inline bint needs_rewriting(const Rules* rules, const Record* record) noexcept nogil:
+    cdef const uint8_t* end = record.value.text + record.value.length
+    return not record.is_plain and end_of_plain(rules.source.text, record.value.text, end) < end
+
+
 cdef inline int _push_pattern(
     _Compiling* compiling, Span text, size_t offset, size_t weight, uint32_t line
 ) noexcept nogil:
@@ -187,24 +192,35 @@ cdef int _push_rewritten(
     )
 
 
+cdef inline bint is_pattern(Span value) noexcept nogil:
+    """Any other rule matches nothing."""
+    return value.length and value.text[0] in b"/*"
+
+
+cdef inline size_t index_folder_bytes(const Rules* rules, const Record* record) noexcept nogil:
+    """To Google, "Allow: /d/index.htm" also allows "/d/$". The length of that folder, or 0."""
+    cdef Span value = record.value
+    cdef size_t folder = value.length
+    if not rules.google or record.kind != ALLOW:
+        return 0
+    while folder and value.text[folder - 1] != c"/":
+        folder -= 1
+    if value.length - folder < 9 or memcmp(value.text + folder, b"index.htm", 9):
+        return 0
+    return folder
+
+
 cdef inline int _add_rule(_Compiling* compiling, const Record* record) noexcept nogil:
     cdef const Rules* rules = compiling.rules
     cdef Span value = record.value
     cdef bint allow = record.kind == ALLOW
     cdef uint32_t line = record.line
-    cdef const uint8_t* end = value.text + value.length
-    cdef size_t folder = value.length
-    if value.length == 0 or value.text[0] not in b"/*":
+    if not is_pattern(value):
         return 0
-    if rules.google and allow:
-        while folder and value.text[folder - 1] != c"/":
-            folder -= 1
-        if folder and value.length - folder >= 9 and not memcmp(
-            value.text + folder, b"index.htm", 9
-        ):
-            if _push_rewritten(compiling, Span(value.text, folder), True, True, line) < 0:
-                return NO_MEMORY
-    if not record.is_plain and end_of_plain(rules.source.text, value.text, end) < end:
+    cdef size_t folder = index_folder_bytes(rules, record)
+    if folder and _push_rewritten(compiling, Span(value.text, folder), True, True, line) < 0:
+        return NO_MEMORY
+    if needs_rewriting(rules, record):
         return _push_rewritten(compiling, value, False, allow, line)
     return _push_pattern(
         compiling, value, value.text - rules.source.text, 2 * value.length + allow, line

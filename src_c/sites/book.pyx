@@ -7,7 +7,6 @@
 # block's sum the first time that it is touched, so damage is found before it can be believed.
 
 cimport cython
-from libc.math cimport NAN
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy
 
@@ -17,19 +16,6 @@ cdef enum:
     UNIT_BYTES = 16  # Offsets count in these, so a book holds up to 64 GiB.
     SUMMED_BYTES = 1 << 14  # Tuned on test_web_shard.
     WRITTEN_BYTES = 1 << 21  # Linux caches a file that is written this way in huge pages.
-
-# The ways that a URL may start, as bits.
-cdef enum:
-    NO_SCHEME = 1
-    HTTP = 2
-    HTTPS = 4
-
-# One answer of a site.
-cdef struct Step:
-    double time  # NaN if it has none.
-    uint32_t file  # The offset of its PackedFile; 0 if it refuses nothing.
-    uint16_t schemes  # Of the URLs that it governs.
-    uint16_t reason  # For a URL that no rule decides.
 
 # It is followed by its steps, best first, and by its host.
 cdef struct Site:
@@ -185,13 +171,15 @@ cdef class Book:
     cdef Question question
     cdef Pages pages
     cdef Buffer data
+    cdef Packer packer
+    cdef Buffer files  # Step: by a body's number, the fields that come from its packed file.
     cdef size_t taken_bytes
     cdef size_t site_count
     cdef Buffer sums  # uint64_t, for each block taken
     cdef const uint8_t[::1] mapped
 
     def __cinit__(self, Question question not None, mapped=None, bytes layout=None):
-        self.question = question
+        self.question, self.packer.out = question, &self.data
         if mapped is None:
             self.pages.layout.seeds = memoryview(os.urandom(24)).cast("Q").tolist()
             push_zeros(&self.data, UNIT_BYTES)  # No offset is 0.
@@ -216,6 +204,8 @@ cdef class Book:
         release(<void*>self.pages.slots if self.pages.sums == NULL else self.pages.is_checked)
         buffer_release(&self.data)
         buffer_release(&self.sums)
+        buffer_release(&self.files)
+        packer_release(&self.packer)
 
     @property
     def is_damaged(self):
@@ -229,13 +219,20 @@ cdef class Book:
     @property
     def size_bytes(self):
         """The memory that it owns."""
-        return self.data.capacity + 8 * (self.pages.layout.slot_mask + 1) * (self.data.size > 0)
+        slots = 8 * (self.pages.layout.slot_mask + 1) * (self.data.size > 0)
+        return self.data.capacity + self.files.capacity + slots
 
-    cdef int _resize_slots(self, size_t count) except -1:
+    cdef int _reserve_slots(self, size_t site_count) except -1 nogil:
+        # A small table stays sparse, since a probe that goes on is a mispredicted branch.
+        cdef size_t spread = 16 if site_count < 2048 else 3, count = self.pages.layout.slot_mask + 1
+        while spread * site_count >= 2 * (count - 1):
+            count *= 2
+        return self._resize_slots(count) if count > self.pages.layout.slot_mask + 1 else 0
+
+    cdef int _resize_slots(self, size_t count) except -1 nogil:
         cdef uint64_t* slots = <uint64_t*>allocate_zeros(count, sizeof(uint64_t))
         cdef size_t i
-        if slots == NULL:
-            raise MemoryError
+        check_memory(NO_MEMORY if slots == NULL else 0)
         for i in range(self.pages.layout.slot_mask + 1 if self.pages.slots != NULL else 0):
             if self.pages.slots[i]:
                 _place_slot(slots, count - 1, self.pages.slots[i])
@@ -243,59 +240,68 @@ cdef class Book:
         self.pages.slots, self.pages.layout.slot_mask = slots, count - 1
         return 0
 
-    cdef uint64_t _next_offset(self) except 0:
-        if self.pages.sums != NULL:
-            raise ValueError("a mapped book cannot grow")
+    cdef uint64_t _next_offset(self) except 0 nogil:
         push_zeros(&self.data, -self.data.size % UNIT_BYTES)
         cdef uint64_t units = (self.taken_bytes + self.data.size) // UNIT_BYTES
         if units >> 32:
-            raise OverflowError("the book is full")
+            with gil:
+                raise OverflowError("the book is full")
         return units
 
-    cdef uint64_t _add_file(self, body) except? 0:
-        """Pack a robots.txt, and return its offset; 0 if it refuses nothing."""
-        cdef uint64_t units = self._next_offset()
-        cdef size_t start = self.data.size
-        self.question.pack(body, &self.data)
-        if self.data.size - start == sizeof(PackedFile):
-            self.data.size = start
-            return 0
-        return units
-
-    def add_site(self, str host not None, list steps not None, dict files not None):
-        """Add a host that it lacks, with (schemes, time, reason, key) for each answer, best first.
-
-        `files[key]` is the answer's body, and is replaced by a number once that is packed. A
-        negative time stands for none.
-        """
-        cdef bytes key = utf8_of(host)
-        cdef Span span = span_of(key)
-        cdef Step step
-        # A small table stays sparse, since a probe that goes on is a mispredicted branch.
-        cdef size_t spread = 16 if self.site_count < 2048 else 3
-        if spread * self.site_count >= 2 * self.pages.layout.slot_mask:
-            self._resize_slots(2 * (self.pages.layout.slot_mask + 1))
-        cdef uint64_t units = self._next_offset()
-        cdef size_t at = self.data.size + sizeof(Site)
+    def add(self, Draft draft not None):
+        """Add sites that it lacks. A draft that knew bodies must follow those that had them."""
+        cdef const DraftSite* sites = <DraftSite*>draft.sites.data
+        cdef const Step* steps = <Step*>draft.steps.data
+        cdef size_t i
+        if self.pages.sums != NULL:
+            raise ValueError("a mapped book cannot grow")
+        if draft.known_count > self.files.size // sizeof(Step):
+            raise ValueError("the draft is out of turn")
+        self.files.size = draft.known_count * sizeof(Step)
         try:
-            (<Site*>push_zeros(&self.data, sizeof(Site)))[0] = Site(
-                len(steps), span.length, memchr(span.text, c":", span.length) != NULL
-            )
-            push_zeros(&self.data, len(steps) * sizeof(Step))
-            memcpy(push_zeros(&self.data, span.length), span.text, span.length)
-            # Its files follow it, so that one wait for memory brings both.
-            for step.schemes, step.time, step.reason, file in steps:
-                if isinstance(files[file], bytes):
-                    files[file] = self._add_file(files[file])
-                step.file = files[file]
-                step.time = step.time if step.time >= 0 else NAN
-                memcpy(self.data.data + at, &step, sizeof(Step))
-                at += sizeof(Step)
+            with nogil:
+                # Sites lie together, apart from their files, so that more of them stay in cache.
+                for i in range(draft.texts.size // sizeof(Span)):
+                    self._add_file((<Span*>draft.texts.data)[i])
+                self._reserve_slots(self.site_count + draft.site_count)
+                for i in range(draft.site_count):
+                    self._add_site(sites[i].host, steps, sites[i].step_count)
+                    steps += sites[i].step_count
         finally:
             self.pages.data, self.pages.layout.size = self.data.data, self.data.size
-        units |= <uint64_t>host_tag(&self.pages, span) << 32
+
+    cdef int _add_file(self, Span text) except -1 nogil:
+        cdef Step* summary = <Step*>push_zeros(&self.files, sizeof(Step))
+        cdef uint64_t units = self._next_offset()
+        cdef size_t start = self.data.size
+        self.question.pack(&self.packer, text)
+        cdef const PackedFile* file = <PackedFile*>(self.data.data + start)
+        if file.size == sizeof(PackedFile):  # It refuses nothing.
+            self.data.size = start
+            return 0
+        summary.file = units
+        if file.pattern_count:  # Else it is packed whole.
+            sum_up_file(summary, file)
+        return 0
+
+    cdef int _add_site(self, Span host, const Step* drafted, size_t step_count) except -1 nogil:
+        cdef uint64_t units = self._next_offset()
+        cdef Site* site = <Site*>push_zeros(
+            &self.data, sizeof(Site) + step_count * sizeof(Step) + host.length
+        )
+        cdef Step* steps = <Step*>steps_of(site)
+        cdef size_t i
+        site[0] = Site(step_count, host.length, memchr(host.text, c":", host.length) != NULL)
+        for i in range(step_count):
+            if drafted[i].file:
+                steps[i] = (<Step*>self.files.data)[drafted[i].file - 1]
+            steps[i].time, steps[i].schemes = drafted[i].time, drafted[i].schemes
+            steps[i].reason = drafted[i].reason
+        memcpy(steps + step_count, host.text, host.length)
+        units |= <uint64_t>host_tag(&self.pages, host) << 32
         _place_slot(<uint64_t*>self.pages.slots, self.pages.layout.slot_mask, units)
         self.site_count += 1
+        return 0
 
     def take(self):
         """Remove and return the bytes that are ready to be saved. It can no longer be searched."""

@@ -1,9 +1,9 @@
 # Judging URLs of many sites by a book.
 #
 # Most sites have a few rules and are met a few times, so their URLs are scanned at once, in the
-# order given. That time goes in waiting for memory. So a few dozen URLs move together, in stages
-# that each wait for all of them at once: the slot, the site and its file, then the
-# patterns that may match.
+# order given. That time goes in waiting for memory. So a hundred URLs move together, in stages
+# that each wait for all of them at once: the slot, the site, and then, for the few that its sieve
+# lets through, the file and the patterns that may match.
 #
 # A file with many URLs, very many rules or a slow scan is "hot". Its URLs are set aside, sorted by
 # file, and given to searchers, which bound the worst case and build tables where those pay.
@@ -14,8 +14,7 @@ from libc.string cimport memcpy, memset
 
 # Tuned on test_web_shard and test_shuffled_links.
 cdef enum:
-    STAGE_URLS = 32
-    TOUCHED_BYTES = 192  # From the start of a site, which is most often followed by its file.
+    STAGE_URLS = 128
     HEAT_SLOTS = 1 << 14
     CACHED_BOOK_BYTES = 1 << 22  # A smaller book is soon in the processor's cache.
     HOT = 128  # URLs of one file. The count is halved after every COOLING_URLS.
@@ -23,11 +22,13 @@ cdef enum:
     PASS_URLS = 1 << 15  # Their text stays in the cache until the hot ones are searched.
     COOLING_URLS = 1 << 17
     FUEL_PER_URL = 4000
-    MAX_MISSING_URLS = 4096  # Then it is time to load their hosts.
+    MAX_MISSING_HOSTS = 4096  # Then it is time to load them.
 
 cdef struct _Engine:
     Rules rules
     Searcher searcher
+
+cdef Step NO_STEP  # All zeros: it has no file, and rules nothing out.
 
 
 @cython.internal
@@ -123,6 +124,8 @@ cdef class SiteJudge:
     cdef Budget tables
     cdef Buffer judged  # uint32_t: the URLs of this pass.
     cdef Buffer set_aside  # uint64_t: a hot file's offset, then the URL's index.
+    cdef Buffer first_missing  # uint32_t: of the missing URLs, each whose origin is new.
+    cdef Span last_missing  # The origin of the last of those.
     cdef Buffer scratch
     cdef uint16_t[HEAT_SLOTS] heat  # Files may share a slot.
     cdef size_t urls_since_cooling
@@ -138,6 +141,7 @@ cdef class SiteJudge:
     cdef void _release_buffers(self) noexcept:
         buffer_release(&self.judged)
         buffer_release(&self.set_aside)
+        buffer_release(&self.first_missing)
         buffer_release(&self.scratch)
 
     @property
@@ -166,6 +170,7 @@ cdef class SiteJudge:
         cdef Buffer missing = part.missing
         cdef int status
         part.missing, self.set_aside.size, self.judged.size = Buffer(NULL, 0, 0), 0, 0
+        self.first_missing.size = self.last_missing.length = 0
         try:
             with nogil:
                 status = self._scan_on(&missing)
@@ -182,13 +187,14 @@ cdef class SiteJudge:
 
     cdef list _missing_hosts(self):
         cdef uint8_t[MAX_KEY_BYTES] room
+        cdef const uint32_t* indexes = <uint32_t*>self.first_missing.data
         cdef dict hosts = {}
         cdef Span key
         cdef size_t i
         if self.part.is_one_site and self.part.missing.size:
             return [""]
-        for i in range(self.part.missing.size // sizeof(uint32_t)):
-            spell_origin(locate(self.part.span((<uint32_t*>self.part.missing.data)[i])), room, &key)
+        for i in range(self.first_missing.size // sizeof(uint32_t)):
+            spell_origin(locate(self.part.span(indexes[i])), room, &key)
             cut_scheme(&key)
             hosts[str_of(key)] = None
         return list(hosts)
@@ -213,8 +219,8 @@ cdef class SiteJudge:
         if count:
             memcpy(indexes, missed.data, missed.size)
         while not self.pages.is_damaged:
-            if done == count and self.part.missing.size < MAX_MISSING_URLS * sizeof(uint32_t):
-                size = min(stop - self.part.begun, <size_t>(32 * STAGE_URLS))
+            if done == count and self.first_missing.size < MAX_MISSING_HOSTS * sizeof(uint32_t):
+                size = min(stop - self.part.begun, <size_t>(8 * STAGE_URLS))
                 for i in range(size):
                     indexes[count + i] = self.part.begun + i
                 count += size
@@ -232,6 +238,7 @@ cdef class SiteJudge:
 
     cdef int _scan_stage(self, const uint32_t* indexes, size_t count) except -2 nogil:
         cdef Url[STAGE_URLS] urls
+        cdef (const Step*)[STAGE_URLS] steps
         cdef uint32_t[STAGE_URLS] files
         cdef uint8_t[STAGE_URLS] cold
         cdef size_t cold_count = 0, hot_count = 0, size = 0, i
@@ -243,16 +250,17 @@ cdef class SiteJudge:
             urls[i] = locate(self.part.span(indexes[i]))
             size += 16 + (urls[i].end - urls[i].text)
         if self.part.is_one_site:
-            self._find_one_file(indexes, urls, count, files)
+            self._find_one_step(indexes, urls, count, steps)
         else:
-            self._find_files(indexes, urls, count, files)
+            self._find_steps(indexes, urls, count, steps)
+        self._sieve(indexes, urls, count, steps, files)
         for i in range(count):  # With no branch, since hot and cold come in any order.
             is_hot = self._heat_of(files[i])[0] >= HOT
             hot[hot_count], cold[cold_count] = <uint64_t>files[i] << 32 | indexes[i], i
             hot_count += is_hot & (files[i] != 0)
             cold_count += (not is_hot) & (files[i] != 0)
         self.set_aside.size += hot_count * sizeof(uint64_t)
-        if self.pages.layout.size > CACHED_BOOK_BYTES:
+        if cold_count and self.pages.layout.size > CACHED_BOOK_BYTES:
             self._touch_patterns(urls, files, cold, cold_count)
         for i in range(cold_count):
             if self._scan(indexes[cold[i]], urls[cold[i]], files[cold[i]]) < 0:
@@ -267,10 +275,10 @@ cdef class SiteJudge:
     cdef inline uint16_t* _heat_of(self, uint32_t file) noexcept nogil:
         return &self.heat[<uint32_t>(file * 0x9E3779B1U) >> 18]
 
-    cdef inline int _find_files(
-        self, const uint32_t* indexes, const Url* urls, size_t count, uint32_t* files
+    cdef inline int _find_steps(
+        self, const uint32_t* indexes, const Url* urls, size_t count, const Step** steps
     ) except -1 nogil:
-        """Give each URL the offset of its file, or 0 if that settles it."""
+        """Give each URL the answer that governs it, or NO_STEP if it is settled."""
         cdef Span[STAGE_URLS] hosts
         cdef uint32_t[STAGE_URLS] tags
         cdef uint8_t[STAGE_URLS] schemes
@@ -287,15 +295,42 @@ cdef class SiteJudge:
                 rf_touch(pages.slots + (tags[i] & pages.layout.slot_mask))
             for i in range(count):
                 offsets[i] = guess_site(pages, tags[i])
-            for i in range(0, TOUCHED_BYTES, 64):
-                touch_all(pages, offsets, count, i)
+            touch_all(pages, offsets, count, 0)
+            touch_all(pages, offsets, count, 63)
         for i in range(count):
             # Keys have one spelling, so a host that equals one needs no other look.
             site = find_site(pages, hosts[i], tags[i])
             if rf_unlikely(site == NULL or site.has_port):
                 site = self._respell(indexes[i], urls[i], &schemes[i])
-            files[i] = 0 if site == NULL else self._choose_file(indexes[i], site, schemes[i])
+            steps[i] = &NO_STEP
+            if site != NULL:
+                steps[i] = self._choose_step(indexes[i], site, schemes[i])
         return 0
+
+    cdef inline void _sieve(
+        self, const uint32_t* indexes, const Url* urls, size_t count, const Step** steps,
+        uint32_t* files,
+    ) noexcept nogil:
+        """Give each URL the offset of its file, or 0 if it is settled. It avoids branches."""
+        cdef uint8_t[STAGE_URLS] is_clear, doubtful
+        cdef uint8_t names_rules = self.part.masks != NULL
+        cdef uint8_t kept_bits = 0xFF if self.part.marks else 3
+        cdef uint8_t* verdict
+        cdef size_t doubtful_count = 0, i
+        for i in range(count):
+            is_clear[i] = is_ruled_out_by_fold(steps[i].sieve, urls[i]) & ~(
+                steps[i].has_rule_for_all & names_rules
+            )
+            doubtful[doubtful_count] = i
+            doubtful_count += is_clear[i] & (steps[i].needles.count > 0)
+        for i in range(doubtful_count):
+            is_clear[doubtful[i]] = not may_hold_needle(
+                &steps[doubtful[i]].needles, urls[doubtful[i]]
+            )
+        for i in range(count):
+            verdict = self.part.verdict_at + indexes[i]
+            verdict[0] = rf_if_below(0, is_clear[i], steps[i].verdict & kept_bits, verdict[0])
+            files[i] = rf_if_below(0, is_clear[i], 0, steps[i].file)
 
     cdef inline void _touch_patterns(
         self, const Url* urls, const uint32_t* files, const uint8_t* cold, size_t count
@@ -306,6 +341,7 @@ cdef class SiteJudge:
         for i in range(count):
             offsets[i] = offset_of(files[cold[i]])
         touch_all(self.pages, offsets, count, 0)
+        touch_all(self.pages, offsets, count, 63)
         for i in range(count):
             url = urls[cold[i]]
             floating[i] = guess_patterns(self.pages, offsets[i], FLOATING)
@@ -314,41 +350,51 @@ cdef class SiteJudge:
         touch_all(self.pages, offsets, count, 0)
         touch_all(self.pages, floating, count, 0)
 
-    cdef void _find_one_file(
-        self, const uint32_t* indexes, const Url* urls, size_t count, uint32_t* files
+    cdef void _find_one_step(
+        self, const uint32_t* indexes, const Url* urls, size_t count, const Step** steps
     ) noexcept nogil:
-        """As `_find_files`, where every URL goes by the empty host."""
+        """As `_find_steps`, where every URL goes by the empty host."""
         cdef Span host = Span(self.pages.data, 0)
         cdef const Site* site = find_site(self.pages, host, host_tag(self.pages, host))
         cdef size_t i
         for i in range(count):
-            files[i] = 0
+            steps[i] = &NO_STEP
             if site == NULL:
-                (<uint32_t*>buffer_push(&self.part.missing, sizeof(uint32_t)))[0] = indexes[i]
+                self._note_missing(indexes[i])
             elif urls[i].text == NULL:
                 self.part.settle(indexes[i], URL_INVALID, NO_URL)
             else:
-                files[i] = self._choose_file(indexes[i], site, NO_SCHEME)
+                steps[i] = self._choose_step(indexes[i], site, NO_SCHEME)
 
     cdef const Site* _respell(self, uint32_t index, Url url, uint8_t* scheme) except? NULL nogil:
         """The site of a URL that is not spelt as its key; or NULL, with the URL seen to."""
         cdef uint8_t[MAX_KEY_BYTES] room
-        cdef Span key
+        cdef Span key, origin = Span(url.text, url.path - url.text)
+        if self.last_missing.length and same_bytes(origin, self.last_missing):
+            self._note_missing(index)
+            return NULL
         if not spell_origin(url, room, &key):
             self.part.settle(index, URL_INVALID, NO_URL)
             return NULL
         scheme[0] = cut_scheme(&key)
         cdef const Site* site = find_site(self.pages, key, host_tag(self.pages, key))
-        if site == NULL:
+        if site == NULL and self.pages.sums != NULL:  # A mapped book has every site.
             self.part.settle(index, SITE_UNKNOWN, NO_ANSWER)
-            if self.pages.sums == NULL:  # A mapped book has every site.
-                (<uint32_t*>buffer_push(&self.part.missing, sizeof(uint32_t)))[0] = index
+        elif site == NULL:
+            self._note_missing(index)
+            self.last_missing = origin
+            push_bytes(&self.first_missing, &index, sizeof(uint32_t))
         return site
 
-    cdef inline uint32_t _choose_file(
+    cdef inline void _note_missing(self, uint32_t index) noexcept nogil:
+        """The stage has made room for it."""
+        self.part.settle(index, SITE_UNKNOWN, NO_ANSWER)
+        (<uint32_t*>buffer_push(&self.part.missing, sizeof(uint32_t)))[0] = index
+
+    cdef inline const Step* _choose_step(
         self, uint32_t index, const Site* site, uint8_t scheme
     ) noexcept nogil:
-        """Start the URL's result from the answer that governs it, and return that one's file."""
+        """Start the URL's result from the answer that governs it, and return that answer."""
         cdef const double* as_of = NULL
         if self.part.as_of is not None:
             as_of = &self.part.as_of[index if self.part.as_of.shape[0] > 1 else 0]
@@ -358,9 +404,9 @@ cdef class SiteJudge:
                 step = _best_step(site, scheme ^ (HTTP | HTTPS), as_of)
             if step == NULL or step.reason == BY_OUTAGE:
                 self.part.settle(index, SITE_UNKNOWN, NO_ANSWER)
-                return 0
+                return &NO_STEP
         self.part.start(index, URL_ALLOWED, step.reason, step.time)
-        return step.file
+        return step
 
     cdef inline int _scan(self, uint32_t index, Url url, uint32_t units) noexcept nogil:
         """Judge a URL by a file's programs, or set it aside."""

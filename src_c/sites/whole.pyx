@@ -3,7 +3,7 @@
 # Packing every group's program would take time and room in proportion to names times rules, so
 # here a group is compiled only when it is needed.
 
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 # It is followed by its AgentLines, its text and a NUL.
@@ -14,19 +14,19 @@ cdef struct WholeFile:
     uint32_t text_bytes
     bint may_have_delay
 
+cdef uint64_t[3] _MARK_SEEDS = [0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9]
 
-cdef int pack_whole(File file, Buffer* out) except -1:
+
+cdef int pack_whole(const Document* document, Buffer* out) except -1 nogil:
     """Append a WholeFile, or only its head if it has no groups."""
-    from zlib import crc32
-
-    cdef Buffer agents = file.document.agents
-    cdef Span text = file.document.text
+    cdef Buffer agents = document.agents
+    cdef Span text = document.text
     cdef size_t size = sizeof(WholeFile) + agents.size + text.length + 1
     cdef WholeFile* whole = <WholeFile*>push_zeros(out, size if agents.size else sizeof(PackedFile))
     if agents.size:
         whole[0] = WholeFile(
-            PackedFile(size, 0), crc32(file.text), agents.size, text.length,
-            b"delay" in file.text.lower(),
+            PackedFile(size, 0), <uint32_t>hash_seeded(text, _MARK_SEEDS), agents.size,
+            text.length, mentions(text, "delay", 5),
         )
         memcpy(whole + 1, agents.data, agents.size)
         memcpy(<uint8_t*>(whole + 1) + agents.size, text.text, text.length)
