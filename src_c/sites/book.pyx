@@ -14,7 +14,8 @@ import os
 
 cdef enum:
     UNIT_BYTES = 16  # Offsets count in these, so a book holds up to 64 GiB.
-    SUMMED_BYTES = 1 << 14  # Tuned on test_web_shard.
+    SUMMED_BYTES = 1 << 12  # Tuned on test_web_shard.
+    GUESSED_SLOTS = 4
     WRITTEN_BYTES = 1 << 21  # Linux caches a file that is written this way in huge pages.
 
 # It is followed by its steps, best first, and by its host.
@@ -93,15 +94,19 @@ cdef inline uint32_t host_tag(const Pages* pages, Span host) noexcept nogil:
     return <uint32_t>hash_seeded(host, pages.layout.seeds)
 
 
+cdef inline size_t guess_place(const Pages* pages, uint32_t tag) noexcept nogil:
+    """Where a search of the table may start: the first of a few slots that has the tag, if any."""
+    cdef size_t place = tag, i
+    for i in range(GUESSED_SLOTS - 1, -1, -1):  # With no branch, since no guess would be good.
+        place = rf_if_below(
+            pages.slots[(tag + i) & pages.layout.slot_mask] >> 32 ^ tag, 1, tag + i, place
+        )
+    return place & pages.layout.slot_mask
+
+
 cdef inline size_t guess_site(const Pages* pages, uint32_t tag) noexcept nogil:
-    """The likely offset of a site, or 0. Nothing is checked, so it serves only to `touch_all`."""
-    cdef uint64_t slot
-    cdef size_t i
-    for i in range(8):
-        slot = pages.slots[(tag + i) & pages.layout.slot_mask]
-        if slot >> 32 == tag or not slot:
-            return offset_of(slot)
-    return 0
+    """The likely offset of a site. Nothing is checked, so it serves only to `touch_all`."""
+    return offset_of(pages.slots[guess_place(pages, tag)])
 
 
 cdef inline size_t guess_patterns(const Pages* pages, size_t file, size_t bucket) noexcept nogil:
@@ -124,7 +129,14 @@ cdef inline void touch_all(
 
 cdef inline const Site* find_site(Pages* pages, Span host, uint32_t tag) noexcept nogil:
     """NULL if the book lacks it, or is damaged."""
-    cdef size_t place = tag, steps_end
+    return find_site_from(pages, host, tag, tag)
+
+
+cdef inline const Site* find_site_from(
+    Pages* pages, Span host, uint32_t tag, size_t place
+) noexcept nogil:
+    """From a place that was only guessed, NULL proves nothing."""
+    cdef size_t steps_end
     cdef const Site* site
     cdef uint64_t slot
     while True:

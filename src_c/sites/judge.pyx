@@ -282,7 +282,7 @@ cdef class SiteJudge:
         cdef Span[STAGE_URLS] hosts
         cdef uint32_t[STAGE_URLS] tags
         cdef uint8_t[STAGE_URLS] schemes
-        cdef size_t[STAGE_URLS] offsets
+        cdef size_t[STAGE_URLS] places, offsets
         cdef Pages* pages = self.pages
         cdef const Site* site
         cdef size_t i
@@ -290,16 +290,18 @@ cdef class SiteJudge:
             hosts[i] = Span(urls[i].text, urls[i].path - urls[i].text)
             schemes[i] = cut_scheme(&hosts[i])
             tags[i] = host_tag(pages, hosts[i])
+            places[i] = tags[i] & pages.layout.slot_mask
         if pages.layout.size > CACHED_BOOK_BYTES:
             for i in range(count):
-                rf_touch(pages.slots + (tags[i] & pages.layout.slot_mask))
+                rf_touch(pages.slots + places[i])
             for i in range(count):
-                offsets[i] = guess_site(pages, tags[i])
+                places[i] = guess_place(pages, tags[i])
+                offsets[i] = offset_of(pages.slots[places[i]])
             touch_all(pages, offsets, count, 0)
             touch_all(pages, offsets, count, 63)
         for i in range(count):
             # Keys have one spelling, so a host that equals one needs no other look.
-            site = find_site(pages, hosts[i], tags[i])
+            site = find_site_from(pages, hosts[i], tags[i], places[i])
             if rf_unlikely(site == NULL or site.has_port):
                 site = self._respell(indexes[i], urls[i], &schemes[i])
             steps[i] = &NO_STEP
