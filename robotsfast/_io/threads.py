@@ -105,7 +105,11 @@ def run_in_order(
     """
     jobs = iter(jobs)
     first_two = list(islice(jobs, 2)) if workers > 1 else []
-    with Ordered(take, workers if len(first_two) == 2 else 0) as ordered:
+    if len(first_two) < 2:
+        for job in chain(first_two, jobs):
+            take(work(job))
+        return
+    with Ordered(take, workers) as ordered:
         for job in chain(first_two, jobs):
             ordered.submit(partial(work, job))
         ordered.drain()

@@ -93,7 +93,7 @@ class Judges:
         self._idle[judge] = kind, judge.size_bytes
         room = self._max_bytes
         for age, (each, (its_kind, size)) in enumerate(reversed(list(self._idle.items()))):
-            is_outdated = its_kind[1] != kind[1] or (its_kind[0] == kind[0] and its_kind != kind)
+            is_outdated = its_kind != kind and (its_kind[1] != kind[1] or its_kind[0] == kind[0])
             if is_outdated or size > room or age >= _MAX_IDLE_JUDGES:
                 self._idle.pop(each, None)
             else:

@@ -50,7 +50,7 @@ class Prepared:
         self._maker_pid = 0
 
     def _path(self, suffix: str) -> str:
-        return os.path.join(self._folder or "", f"{self._name}.{suffix}")
+        return f"{self._folder}{os.sep}{self._name}.{suffix}"
 
     def _seal(self, layout: bytes, size: int) -> bytes:
         return sha256(b"%b %b %d" % (self._identity, layout, size)).digest()

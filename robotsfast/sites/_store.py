@@ -154,8 +154,8 @@ class Store:
         return self._database.read(lambda connection: work(self._tables(connection)))
 
     def _tables(self, connection: sqlite3.Connection) -> Tables:
-        query = "SELECT * FROM pragma_application_id, pragma_user_version"
-        application, version = connection.execute(query).fetchall()[0]
+        ((application,),) = connection.execute("PRAGMA application_id")
+        ((version,),) = connection.execute("PRAGMA user_version")
         if application != APPLICATION_ID:
             raise InputError(f"{self._database.name}: {FOREIGN}")
         if version > SCHEMA_VERSION:

@@ -89,6 +89,24 @@ cdef Url _locate_unusual(const uint8_t* text, const uint8_t* end) noexcept nogil
     return Url(text, find_any(text, find_authority(text, end), end, c"/", c"?", c"#"), end)
 
 
+cdef inline const uint8_t* _find_path(
+    const uint8_t* text, const uint8_t* host, const uint8_t* end
+) noexcept nogil:
+    """Hosts are often either side of 16 bytes long, so 32 are searched with no branch."""
+    cdef const uint8_t* second = <const uint8_t*>rf_if_below(
+        end - host, 32, <size_t>(end - 16), <size_t>(host + 16)
+    )
+    if rf_unlikely(second < host):
+        return find_any(text, host, end, c"/", c"?", c"#")
+    cdef uint64_t near = rf_mask_of(host, c"/", c"?", c"#")
+    cdef uint64_t far = rf_mask_of(second, c"/", c"?", c"#")
+    if rf_unlikely(not near | far):
+        return find_any(text, second + 16, end, c"/", c"?", c"#")
+    return <const uint8_t*>rf_if_below(
+        0, near != 0, <size_t>host, <size_t>second
+    ) + first_marked(rf_if_below(0, near != 0, near, far))
+
+
 cdef inline Url locate(Span span) noexcept nogil:
     """Find the path of an absolute URL, "//host/path", "host/path" or a bare path."""
     cdef const uint8_t* text = span.text
@@ -102,7 +120,7 @@ cdef inline Url locate(Span span) noexcept nogil:
         word = rf_load8(text)
         secure = word == HTTPS_WORD
         if secure | (word << 8 == HTTP_WORD << 8):
-            return Url(text, find_any(text, text + 7 + secure, end, c"/", c"?", c"#"), end)
+            return Url(text, _find_path(text, text + 7 + secure, end), end)
     return _locate_unusual(text, end)
 
 

@@ -111,9 +111,10 @@ cdef uint64_t folded_sieve(const Sieve* sieve) noexcept nogil:
 
 
 cdef inline bint is_ruled_out_by_fold(uint64_t folded, Url url) noexcept nogil:
-    """As `is_ruled_out`, but it does not look for needles."""
-    if url.end - url.path < 3:
-        return False
+    """As `is_ruled_out`, but it does not look for needles, and has no branch."""
+    url.path = <const uint8_t*>rf_if_below(
+        url.end - url.path, 3, <size_t><const char*>"???", <size_t>url.path
+    )
     return rf_rotate_right(
         folded, url.path[2] % 32 + 53 * (url.path[1] % BUCKETS)
     ) & starts_plainly(url)

@@ -95,7 +95,7 @@ cdef inline uint32_t host_tag(const Pages* pages, Span host) noexcept nogil:
 
 
 cdef inline size_t guess_place(const Pages* pages, uint32_t tag) noexcept nogil:
-    """Where a search of the table may start: the first of a few slots that has the tag, if any."""
+    """The likely slot of a tag: the first of a few that has it. Nothing is checked."""
     cdef size_t place = tag, i
     for i in range(GUESSED_SLOTS - 1, -1, -1):  # With no branch, since no guess would be good.
         place = rf_if_below(
@@ -127,35 +127,31 @@ cdef inline void touch_all(
         rf_touch(pages.data + min(offsets[i] + further, pages.layout.size - 1))
 
 
-cdef inline const Site* find_site(Pages* pages, Span host, uint32_t tag) noexcept nogil:
+cdef inline const Site* site_at(Pages* pages, size_t place, Span host) noexcept nogil:
+    """The site in a slot, if it is this host's and is not damaged."""
+    if book_read(pages, pages.layout.slots_at + 8 * place, 8) == NULL:
+        return NULL
+    cdef size_t offset = offset_of(pages.slots[place])
+    cdef const Site* site = <const Site*>book_read(pages, offset, sizeof(Site))
+    if not offset or site == NULL:
+        return NULL
+    cdef size_t steps_end = sizeof(Site) + site.step_count * sizeof(Step)
+    if book_read(pages, offset, steps_end + site.host_bytes) == NULL:
+        return NULL
+    return site if same_bytes(Span(<uint8_t*>site + steps_end, site.host_bytes), host) else NULL
+
+
+cdef const Site* find_site(Pages* pages, Span host, uint32_t tag) noexcept nogil:
     """NULL if the book lacks it, or is damaged."""
-    return find_site_from(pages, host, tag, tag)
-
-
-cdef inline const Site* find_site_from(
-    Pages* pages, Span host, uint32_t tag, size_t place
-) noexcept nogil:
-    """From a place that was only guessed, NULL proves nothing."""
-    cdef size_t steps_end
-    cdef const Site* site
-    cdef uint64_t slot
-    while True:
-        place &= pages.layout.slot_mask
-        if book_read(pages, pages.layout.slots_at + 8 * place, 8) == NULL:
-            return NULL
-        slot = pages.slots[place]
-        if slot >> 32 == tag and slot:
-            site = <const Site*>book_read(pages, offset_of(slot), sizeof(Site))
-            if site == NULL:
-                return NULL
-            steps_end = sizeof(Site) + site.step_count * sizeof(Step)
-            if book_read(pages, offset_of(slot), steps_end + site.host_bytes) == NULL:
-                return NULL
-            if same_bytes(Span(<const uint8_t*>site + steps_end, site.host_bytes), host):
-                return site
-        elif not slot:
-            return NULL
-        place += 1
+    cdef size_t place = tag & pages.layout.slot_mask
+    cdef const Site* site = NULL
+    while site == NULL and book_read(pages, pages.layout.slots_at + 8 * place, 8) != NULL:
+        if not pages.slots[place]:
+            break
+        if pages.slots[place] >> 32 == tag:
+            site = site_at(pages, place, host)
+        place = (place + 1) & pages.layout.slot_mask
+    return site
 
 
 cdef inline const PackedFile* find_file(Pages* pages, uint32_t units) noexcept nogil:

@@ -240,8 +240,8 @@ cdef class SiteJudge:
         cdef Url[STAGE_URLS] urls
         cdef (const Step*)[STAGE_URLS] steps
         cdef uint32_t[STAGE_URLS] files
-        cdef uint8_t[STAGE_URLS] cold
-        cdef size_t cold_count = 0, hot_count = 0, size = 0, i
+        cdef uint8_t[STAGE_URLS] left, cold
+        cdef size_t cold_count = 0, hot_count = 0, size = 0, at, i
         cdef bint is_hot
         cdef uint64_t* hot = <uint64_t*>buffer_room(&self.set_aside, count * sizeof(uint64_t))
         if hot == NULL or buffer_room(&self.part.missing, count * sizeof(uint32_t)) == NULL:
@@ -253,12 +253,13 @@ cdef class SiteJudge:
             self._find_one_step(indexes, urls, count, steps)
         else:
             self._find_steps(indexes, urls, count, steps)
-        self._sieve(indexes, urls, count, steps, files)
-        for i in range(count):  # With no branch, since hot and cold come in any order.
-            is_hot = self._heat_of(files[i])[0] >= HOT
-            hot[hot_count], cold[cold_count] = <uint64_t>files[i] << 32 | indexes[i], i
-            hot_count += is_hot & (files[i] != 0)
-            cold_count += (not is_hot) & (files[i] != 0)
+        for i in range(self._sieve(indexes, urls, count, steps, left)):
+            at = left[i]  # With no branch, since hot and cold come in any order.
+            files[at] = steps[at].file
+            is_hot = self._heat_of(files[at])[0] >= HOT
+            hot[hot_count], cold[cold_count] = <uint64_t>files[at] << 32 | indexes[at], at
+            hot_count += is_hot
+            cold_count += not is_hot
         self.set_aside.size += hot_count * sizeof(uint64_t)
         if cold_count and self.pages.layout.size > CACHED_BOOK_BYTES:
             self._touch_patterns(urls, files, cold, cold_count)
@@ -301,7 +302,9 @@ cdef class SiteJudge:
             touch_all(pages, offsets, count, 63)
         for i in range(count):
             # Keys have one spelling, so a host that equals one needs no other look.
-            site = find_site_from(pages, hosts[i], tags[i], places[i])
+            site = site_at(pages, places[i], hosts[i])
+            if rf_unlikely(site == NULL):
+                site = find_site(pages, hosts[i], tags[i])
             if rf_unlikely(site == NULL or site.has_port):
                 site = self._respell(indexes[i], urls[i], &schemes[i])
             steps[i] = &NO_STEP
@@ -309,16 +312,16 @@ cdef class SiteJudge:
                 steps[i] = self._choose_step(indexes[i], site, schemes[i])
         return 0
 
-    cdef inline void _sieve(
+    cdef inline size_t _sieve(
         self, const uint32_t* indexes, const Url* urls, size_t count, const Step** steps,
-        uint32_t* files,
+        uint8_t* left,
     ) noexcept nogil:
-        """Give each URL the offset of its file, or 0 if it is settled. It avoids branches."""
+        """Settle what the steps' sieves can, list the URLs that are left, and return how many."""
         cdef uint8_t[STAGE_URLS] is_clear, doubtful
         cdef uint8_t names_rules = self.part.masks != NULL
         cdef uint8_t kept_bits = 0xFF if self.part.marks else 3
-        cdef uint8_t* verdict
-        cdef size_t doubtful_count = 0, i
+        cdef uint8_t* verdicts = self.part.verdict_at
+        cdef size_t doubtful_count = 0, left_count = 0, i
         for i in range(count):
             is_clear[i] = is_ruled_out_by_fold(steps[i].sieve, urls[i]) & ~(
                 steps[i].has_rule_for_all & names_rules
@@ -330,9 +333,12 @@ cdef class SiteJudge:
                 &steps[doubtful[i]].needles, urls[doubtful[i]]
             )
         for i in range(count):
-            verdict = self.part.verdict_at + indexes[i]
-            verdict[0] = rf_if_below(0, is_clear[i], steps[i].verdict & kept_bits, verdict[0])
-            files[i] = rf_if_below(0, is_clear[i], 0, steps[i].file)
+            verdicts[indexes[i]] = rf_if_below(
+                0, is_clear[i], steps[i].verdict & kept_bits, verdicts[indexes[i]]
+            )
+            left[left_count] = i
+            left_count += (steps[i].file != 0) & ~is_clear[i]
+        return left_count
 
     cdef inline void _touch_patterns(
         self, const Url* urls, const uint32_t* files, const uint8_t* cold, size_t count
