@@ -286,7 +286,11 @@ cdef class LogRulings:
             rf_touch(pages.slots + (places[i] & pages.layout.slot_mask))
         for i in range(count):
             places[i] = guess_site(pages, places[i])
-        for i in range(0, 640, 64):
+        touch_all(pages, places, count, 0)
+        touch_all(pages, places, count, 63)
+        for i in range(count):
+            places[i] = guess_file(pages, places[i])
+        for i in range(0, 576, 64):
             touch_all(pages, places, count, i)
 
     cdef inline void wait(self, int32_t index) noexcept nogil:

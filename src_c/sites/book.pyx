@@ -35,7 +35,7 @@ cdef struct Pages:
     const uint8_t* data
     const uint64_t* slots
     const uint64_t* sums  # By block. NULL in memory, where nothing needs checking.
-    uint8_t* is_checked  # By block. Threads may race to set one, to the same value.
+    uint8_t* checked  # A bit for each block. Threads that race may lose one, and check it again.
     Layout layout
     bint is_damaged
 
@@ -55,19 +55,23 @@ cdef uint64_t _block_sum(const Layout* layout, const uint8_t* block, size_t numb
     return hash_seeded(Span(<const uint8_t*>lanes, sizeof(lanes)), layout.seeds)
 
 
+cdef inline bint _is_checked(const Pages* pages, size_t block) noexcept nogil:
+    return pages.checked[block // 8] >> block % 8 & 1
+
+
 cdef bint _check_blocks(Pages* pages, size_t start, size_t end) noexcept nogil:
     cdef size_t block
     if end > pages.layout.size:
         pages.is_damaged = True
         return False
     for block in range(start // SUMMED_BYTES, (end - 1) // SUMMED_BYTES + 1):
-        if not pages.is_checked[block]:
+        if not _is_checked(pages, block):
             if pages.sums[block] != _block_sum(
                 &pages.layout, pages.data + block * SUMMED_BYTES, block
             ):
                 pages.is_damaged = True
                 return False
-            pages.is_checked[block] = True
+            pages.checked[block // 8] |= 1 << block % 8
     return True
 
 
@@ -75,8 +79,8 @@ cdef inline const void* book_read(Pages* pages, size_t start, size_t size) noexc
     """Those bytes, or NULL if they are damaged."""
     if pages.sums == NULL or (
         start + size <= pages.layout.size and size <= SUMMED_BYTES
-        and pages.is_checked[start // SUMMED_BYTES]
-        and pages.is_checked[(start + size - 1) // SUMMED_BYTES]
+        and _is_checked(pages, start // SUMMED_BYTES)
+        & _is_checked(pages, (start + size - 1) // SUMMED_BYTES)
     ) or _check_blocks(pages, start, start + size):
         return pages.data + start
     return NULL
@@ -107,6 +111,13 @@ cdef inline size_t guess_place(const Pages* pages, uint32_t tag) noexcept nogil:
 cdef inline size_t guess_site(const Pages* pages, uint32_t tag) noexcept nogil:
     """The likely offset of a site. Nothing is checked, so it serves only to `touch_all`."""
     return offset_of(pages.slots[guess_place(pages, tag)])
+
+
+cdef inline size_t guess_file(const Pages* pages, size_t site) noexcept nogil:
+    """As `guess_site`, for the file of the first answer of the site at an offset."""
+    if site + sizeof(Site) + sizeof(Step) > pages.layout.size:
+        return 0
+    return offset_of(steps_of(<const Site*>(pages.data + site)).file)
 
 
 cdef inline size_t guess_patterns(const Pages* pages, size_t file, size_t bucket) noexcept nogil:
@@ -201,15 +212,15 @@ cdef class Book:
         cdef size_t size = self.pages.layout.size
         if <size_t>len(self.mapped) < size + size // SUMMED_BYTES * sizeof(uint64_t):
             raise ValueError("the book is cut short")
-        self.pages.is_checked = <uint8_t*>allocate_zeros(size // SUMMED_BYTES, 1)
-        if self.pages.is_checked == NULL:
+        self.pages.checked = <uint8_t*>allocate_zeros(size // SUMMED_BYTES // 8 + 1, 1)
+        if self.pages.checked == NULL:
             raise MemoryError
         self.pages.data = &self.mapped[0]
         self.pages.slots = <const uint64_t*>(self.pages.data + self.pages.layout.slots_at)
         self.pages.sums = <const uint64_t*>(self.pages.data + size)
 
     def __dealloc__(self):
-        release(<void*>self.pages.slots if self.pages.sums == NULL else self.pages.is_checked)
+        release(<void*>self.pages.slots if self.pages.sums == NULL else self.pages.checked)
         buffer_release(&self.data)
         buffer_release(&self.sums)
         buffer_release(&self.files)

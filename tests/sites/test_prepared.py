@@ -12,7 +12,7 @@ from random import Random
 import pytest
 
 from robotsfast import Preference, Sites, reference
-from robotsfast.sites import Answer, Reason, Store, _prepared
+from robotsfast.sites import Answer, Reason, Store, _books, _prepared
 from tests.support import ROOT
 
 NAMES = ["*", "GPTBot", "CCBot", "alpha", "__usage_ai-training", "OAI-SearchBot"]
@@ -104,6 +104,66 @@ def test_uses_agree_with_the_reference(store, folder, dialect, use, agents):
         assert evidence(loaded, i) == evidence(mapped, i)
         assert i >= 30 or evidence(hot, i - 30) == evidence(mapped, i)
     assert {*mapped.reasons} == {Reason.RULE, Reason.NO_RULE, Reason.PREFERENCE}
+
+
+@pytest.mark.parametrize("dialect", ["standard", "google"])
+def test_urls_that_a_sites_sieve_settles_agree_with_the_reference(dialect):
+    random = Random(5)
+    letters = [*"aaeeo//", "?", "z", "Q", "%7A", "é", " ", "#", "index.htm"]
+
+    def line():
+        start = random.choice(["Disallow: /"] * 4 + ["Allow: /", "Disallow: /*", "Allow: *"])
+        if random.random() < 0.3:
+            start = random.choice(["User-agent: alpha\n", "User-agent: beta\n"]) + start
+        return start + "".join(random.choices(letters, k=random.randrange(4)))
+
+    for _ in range(300):
+        lines = [line() for _ in range(random.randrange(6))]
+        lines += ["Content-Signal: ai-train=no"] * (random.random() < 0.2)
+        body = "\n".join(["User-agent: *", *lines])
+        urls = [f"https://a.test/{''.join(random.choices(letters, k=k % 9))}" for k in range(30)]
+        sites, robots = Sites({"a.test": body}, dialect=dialect), reference.parse(body, dialect)
+        agents = ["alpha", "beta"]
+        for use in (None, "ai-training"):
+            wanted = bytes(
+                robots.may_use(url, use, agents)
+                if use
+                else all(robots.allowed(url, agent) for agent in agents)
+                for url in urls
+            )
+            assert sites.judge(urls, agents, use=use) == wanted, body
+            assert sites.decide(urls, agents, use=use).verdicts == wanted, body
+        found = sites.decide(urls, "alpha")
+        rules = [robots.matcher("alpha").explain(url).rule for url in urls]
+        assert [found.rules[index] for index in found.rule_indexes] == rules, body
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_histories_are_prepared_whole_across_pages(tmp_path, folder, monkeypatch, workers):
+    """Pages are cut by count and by size, and bodies are shared across them and forgotten."""
+    for name, value in {"PAGE_HOSTS": 7, "PAGE_BYTES": 60, "MAX_REMEMBERED_BYTES": 3000}.items():
+        monkeypatch.setattr(_books, f"_{name}", value)
+    random, schemes = Random(2), ["", "http://", "https://"]
+    with Store(tmp_path / "s.db") as store:
+        store.put(
+            Answer(
+                f"{random.choice(schemes)}s{random.randrange(800)}.test",
+                b"User-agent: *\nDisallow: /%d/" % random.randrange(random.choice([2, 60])),
+                random.choice([200, 200, 200, 403, 404, 503]),
+                random.randrange(1, 5),
+            )
+            for _ in range(2400)
+        )
+    urls = [f"{scheme}s{n}.test/{n % 2}/" for n in range(800) for scheme in schemes]
+    for as_of in (None, 2):
+        sites = Sites.open(store)
+        sites.prepare("alpha", workers, history=as_of is not None)
+        files = [sites.robots(url, as_of) for url in urls]
+        wanted = [f.allowed(url, "alpha") if f else 2 for f, url in zip(files, urls, strict=True)]
+        assert sites.judge(urls, "alpha", as_of=as_of) == bytes(wanted)
+        assert sites.cache_bytes < 100_000
+        assert Sites(store.answers()).judge(urls, "alpha", as_of=as_of).count(2) == wanted.count(2)
+    assert len(prepared_files(folder)) == 2
 
 
 def test_every_refusing_agent_is_named_however_many_there_are():
