@@ -150,12 +150,12 @@ def test_histories_are_prepared_whole_across_pages(tmp_path, folder, monkeypatch
                 f"{random.choice(schemes)}s{random.randrange(800)}.test",
                 b"User-agent: *\nDisallow: /%d/" % random.randrange(random.choice([2, 60])),
                 random.choice([200, 200, 200, 403, 404, 503]),
-                random.randrange(1, 5),
+                random.randrange(1, 5) * 1e8 + 1e9,
             )
             for _ in range(2400)
         )
     urls = [f"{scheme}s{n}.test/{n % 2}/" for n in range(800) for scheme in schemes]
-    for as_of in (None, 2):
+    for as_of in (None, 1.2e9):
         sites = Sites.open(store)
         sites.prepare("alpha", workers, history=as_of is not None)
         files = [sites.robots(url, as_of) for url in urls]
