@@ -3,6 +3,7 @@
 import io
 import os
 import select
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import chain
@@ -30,9 +31,14 @@ def _fill(stream: io.BufferedIOBase, room: memoryview) -> int:
 
 
 def line_blocks(
-    stream: io.BufferedIOBase, name: str, block_bytes: int = BLOCK_BYTES, *, prompt: bool = False
+    stream: io.BufferedIOBase,
+    name: str,
+    block_bytes: int = BLOCK_BYTES,
+    *,
+    prompt: bool = False,
+    buffers: int = 1,
 ) -> Iterator[memoryview]:
-    """Yield the stream in blocks of whole lines, each valid until the next is asked for.
+    """Yield the stream in blocks of whole lines, each valid until `buffers` more are asked for.
 
     Lines end in LF, CRLF or CR; the last may have no end. With `prompt`, a block is yielded as
     soon as it holds a line, so that a slow pipe's lines are not held back.
@@ -41,6 +47,7 @@ def line_blocks(
     # A read larger than the stream's own buffer would wait even when that buffer holds lines.
     size = min(block_bytes, STREAM_BUFFER_BYTES) if prompt else block_bytes
     buffer = bytearray(size + SLACK_BYTES)
+    used: deque[bytearray] = deque()
     held = 0
     while count := read(memoryview(buffer)[held:size]):
         filled = held + count
@@ -50,7 +57,12 @@ def line_blocks(
         held = filled - end
         if end:
             yield memoryview(buffer)[:end]
-            buffer[:held] = buffer[end:filled]
+            rest = buffer[end:filled]
+            used.append(buffer)
+            buffer = used.popleft() if len(used) == buffers else bytearray()
+            if len(buffer) < size + SLACK_BYTES:
+                buffer = bytearray(size + SLACK_BYTES)
+            buffer[:held] = rest
         if held > MAX_LINE_BYTES:
             raise TooLargeError(f"{name}: a line is longer than {MAX_LINE_BYTES >> 20} MiB")
         if held == size:

@@ -6,7 +6,6 @@ import os
 from _thread import RLock, _local
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
@@ -42,16 +41,57 @@ def thread_pool(threads: int, on_start: Callable[[], object] | None = None) -> T
     return ThreadPoolExecutor(threads, "robotsfast", on_start)
 
 
-def read_ahead(items: Generator[Result, None, None], count: int) -> Generator[Result, None, None]:
-    """The same items, none of them None, made on a thread up to `count` before they are wanted.
+def read_ahead(
+    items: Generator[Result, None, None],
+    count: int,
+    threads: int = 1,
+    prepare: Callable[[Result], object] | None = None,
+) -> Generator[Result, None, None]:
+    """The same items, made on threads up to `count` ahead of the one that the caller has.
 
-    Stopping waits for those items, so they must not be read from a pipe.
+    The threads take turns to make one, and each then `prepare`s its own, while that is in its
+    cache. Stopping waits for those in hand, so they must not be read from a pipe.
     """
-    with closing(items), thread_pool(1) as pool:
-        pending = deque(pool.submit(next, items, None) for _ in range(count))
-        while (item := pending.popleft().result()) is not None:
-            pending.append(pool.submit(next, items, None))
+    with importing:
+        from queue import SimpleQueue
+        from threading import Lock, Thread
+
+    turn, is_stopped = Lock(), False
+    room: SimpleQueue[None] = SimpleQueue()
+    boxes: SimpleQueue[SimpleQueue[Result | BaseException]] = SimpleQueue()
+
+    def work() -> None:
+        while room.get() is None and not is_stopped:
+            box: SimpleQueue[Result | BaseException] = SimpleQueue()
+            try:
+                with turn:
+                    boxes.put(box)
+                    item = next(items)
+                if prepare:
+                    prepare(item)
+                box.put(item)
+            except BaseException as error:
+                box.put(error)
+
+    workers = []
+    try:
+        for _ in range(threads):
+            (worker := Thread(target=work, name="robotsfast", daemon=True)).start()
+            workers.append(worker)
+        for _ in range(count):
+            room.put(None)
+        while not isinstance(item := boxes.get().get(), BaseException):
+            room.put(None)
             yield item
+        if not isinstance(item, StopIteration):
+            raise item
+    finally:
+        is_stopped = True
+        for _ in range(threads):
+            room.put(None)
+        for worker in workers:
+            worker.join()
+        items.close()
 
 
 class Ordered(Generic[Result]):

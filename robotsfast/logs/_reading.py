@@ -3,11 +3,9 @@
 import os
 import re
 import sys
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 from robotsfast._core import LogBatch, LogFormat, find_log_directive
@@ -23,18 +21,19 @@ from robotsfast.logs._tables import MAX_TITLE_LINES, Rows, as_heading
 Lines = bytes | memoryview
 Run = tuple[Lines, LogFormat]
 
-_BLOCKS_AHEAD = 2
+_BLOCKS_PER_THREAD = 2
 _HEAD_BYTES = 1 << 16
 # What no title above a table has, and so ends the search for its heading.
 _IS_RECORD = re.compile(rb'HTTP/\d|^#Fields:|^\{"')
 
 
 class Piece(NamedTuple):
-    """Lines of one file that share a format. A piece of size 0 ends the file."""
+    """Lines of one file that share a format. There is at least one for each block."""
 
     name: str
     size: int
     batch: LogBatch
+    ends_file: bool
 
 
 def _is_file(path: StrPath) -> bool:
@@ -80,7 +79,7 @@ def _text_runs(blocks: Iterable[memoryview], name: str, formats: Formats) -> Ite
     yield joiner.rest(), format
 
 
-def _runs(path: StrPath, formats: Formats, prompt: bool) -> Iterator[Run]:
+def _runs(path: StrPath, formats: Formats, prompt: bool, buffers: int) -> Iterator[Run]:
     name = display_name(path)
     with ExitStack() as stack:
         stream = stack.enter_context(open_input(path))
@@ -96,12 +95,31 @@ def _runs(path: StrPath, formats: Formats, prompt: bool) -> Iterator[Run]:
         text = as_utf8(stream, take_bom(stream) or "utf-8", name)
         if not formats.is_custom:
             text = as_lines(text, name, formats.of_lines, prompt)
-        yield from _text_runs(line_blocks(text, name, BLOCK_BYTES, prompt=prompt), name, formats)
+        blocks = line_blocks(text, name, BLOCK_BYTES, prompt=prompt, buffers=buffers)
+        yield from _text_runs(blocks, name, formats)
 
 
 def _split(piece: Piece) -> Piece:
     piece.batch.split()
     return piece
+
+
+def _split_on_threads(pieces: Iterator[Piece], threads: int) -> Generator[Piece, None, None]:
+    """They are read on the caller's thread, where Ctrl-C can end the wait for a pipe."""
+    done: list[Piece] = []
+    with Ordered(done.append, threads) as splitting:
+        failure = None
+        try:
+            for piece in pieces:
+                splitting.submit(partial(_split, piece), _BLOCKS_PER_THREAD)
+                yield from done
+                done.clear()
+        except Exception as error:  # What was read before the error is given out first.
+            failure = error
+        splitting.drain()
+        yield from done
+        if failure:
+            raise failure
 
 
 def read_logs(
@@ -112,36 +130,29 @@ def read_logs(
     With `prompt`, the lines of a pipe on standard input are given out as soon as they arrive.
     """
     free: list[LogBatch] = []
-    done: deque[Piece] = deque()
+    empty = LogBatch()
     prompt = prompt and "-" in paths and not _is_file("-")
     threads = 0 if prompt or workers == 1 else workers
+    ahead = _BLOCKS_PER_THREAD * threads
 
     def load() -> Generator[Piece, None, None]:
         for path in paths:
-            runs = (run for run in _runs(path, formats, prompt and path == "-") if run[0])
-            for lines, format in chain(runs, [(b"", formats.of_lines)]):
+            name = display_name(path)
+            # A piece borrows its block, so there are as many buffers as pieces may be in hand.
+            for lines, format in _runs(path, formats, prompt and path == "-", buffers=ahead + 1):
                 batch = free.pop() if free else LogBatch()
-                # With no threads, a batch is done with before its buffer is filled again.
-                batch.load(lines, format, may_borrow=not threads)
-                yield Piece(display_name(path), len(lines), batch)
+                batch.load(lines, format, may_borrow=True)
+                yield Piece(name, len(lines), batch, False)
+            yield Piece(name, 0, empty, True)
 
-    def give_out() -> Iterator[Piece]:
-        while done:
-            yield done[0]
-            free.append(done.popleft().batch)
-
-    # A pipe is read on the caller's thread, where Ctrl-C can end the wait.
-    loaded = read_ahead(load(), _BLOCKS_AHEAD) if threads and all(map(_is_file, paths)) else load()
-    with closing(loaded), Ordered(done.append, threads) as splitting:
-        failure = None
-        try:
-            for piece in loaded:
-                splitting.submit(partial(_split, piece), backlog=2)
-                yield from give_out()
-        except Exception as error:  # What was read before the error is given out first.
-            failure = error
-        splitting.drain()
-        yield from give_out()
-        if failure:
-            raise failure
+    loaded = load()
+    if threads and all(map(_is_file, paths)):
+        pieces = read_ahead(loaded, ahead, threads, _split)
+    else:
+        pieces = _split_on_threads(loaded, threads)
+    with closing(loaded), closing(pieces):
+        for piece in pieces:
+            yield piece
+            if not piece.ends_file:
+                free.append(piece.batch)
     formats.names.check_all_met()

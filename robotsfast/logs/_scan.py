@@ -108,7 +108,7 @@ class Scan:
         check = FileCheck(self._needs)
         lines_before = total = 0
         with closing(pieces):
-            for name, size, batch in pieces:
+            for name, size, batch, ends_file in pieces:
                 more = size > 0
                 while more:
                     check.add(name, batch, size)
@@ -120,7 +120,7 @@ class Scan:
                     more = batch.split()
                 lines_before += batch.lines
                 total += batch.lines
-                if not size:
+                if ends_file:
                     check.finish(name)
                     check, lines_before = FileCheck(self._needs), 0
                 if self._progress:

@@ -116,3 +116,14 @@ def test_a_short_write_to_unbuffered_output_is_an_error(tmp_path):
         )
     assert result.returncode == 2
     assert result.stderr == b"robotsfast: standard output: File too large\n"
+
+
+@pytest.mark.parametrize("buffers", [1, 3])
+def test_blocks_stay_valid_while_there_are_other_buffers(buffers):
+    data = b"".join(b"x" * (number % 40) + b"%d\n" % number for number in range(300))
+    views, copies = [], []
+    for block in line_blocks(io.BytesIO(data), "x", 16, buffers=buffers):
+        views.append(block)
+        copies.append(bytes(block))
+        assert views[-buffers:] == copies[-buffers:]
+    assert b"".join(copies) == data

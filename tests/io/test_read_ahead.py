@@ -1,0 +1,46 @@
+import threading
+import time
+
+import pytest
+
+from robotsfast._io.threads import read_ahead
+
+
+def lists(count, made, error=None):
+    for number in range(count):
+        made.append(number)
+        yield [number]
+    if error:
+        raise error
+
+
+def double(item):
+    time.sleep(0.001 * (item[0] % 3))
+    item.append(2 * item[0])
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_items_come_in_order_and_prepared_and_no_further_ahead(threads):
+    made = []
+    for number, item in enumerate(read_ahead(lists(50, made), 4, threads, double)):
+        assert item == [number, 2 * number]
+        assert len(made) <= number + 1 + 4
+    assert number == 49
+
+
+def test_an_error_comes_after_the_items_before_it():
+    found = []
+    with pytest.raises(OSError, match="cut"):
+        found.extend(read_ahead(lists(5, [], OSError("cut")), 4, 3, double))
+    assert len(found) == 5
+    with pytest.raises(ZeroDivisionError):
+        list(read_ahead(lists(5, []), 4, 3, lambda item: 1 / (item[0] - 2)))
+
+
+def test_closing_ends_the_threads_and_the_source():
+    before, source = threading.active_count(), lists(1000, [])
+    items = read_ahead(source, 4, 3, double)
+    next(items)
+    items.close()
+    assert threading.active_count() == before
+    assert next(source, None) is None
