@@ -40,11 +40,12 @@ VOCABULARY = [
     # A phone, a television, a console or another device that people hold or watch.
     _parts(
         """alcatel amiga android appletv avantgo _bada_ beos blackberry _blazer_ bravia _brew_ _ce_
-        cfnetwork cldc coremedia dalvik dlnadoc docomo dreamcast espial googleapp haiku harmonyos
-        hbbtv _htc iemobile _ios_ ipad iphone ipod kaios kddi kindle _lg_ _lge_ _maui_ midp _mmp_
-        _mobile_ morphos _mot_ motorola netcast netfront nintendo nokia obigo _palm _phone_ _pixel_
-        playstation polaris _roku sailfish samsung _sie_ smarttv softbank sonyericsson stagefright
-        symbian _teleca_ tizen _tv_ tvos upnp _viera_ _wap_ watchos webos xbox _zte"""
+        cfnetwork cldc coremedia dalvik dlnadoc docomo dreamcast espial _fbdv_ googleapp haiku
+        harmonyos hbbtv _htc iemobile _ios_ ipad iphone ipod kaios kddi kindle _lg_ _lge_ _maui_
+        midp _mmp_ _mobile_ morphos _mot_ motorola netcast netfront nintendo nokia obigo _palm
+        _phone_ _pixel_ playstation polaris _roku sailfish samsung _sie_ smarttv softbank
+        sonyericsson stagefright symbian _teleca_ tizen _tv_ tvos upnp _viera_ _wap_ watchos webos
+        xbox _zte"""
     ),
     # A person's app, or a browser that is built into one.
     _parts(

@@ -138,6 +138,7 @@ def test_a_bot_in_no_list_goes_by_its_own_name(scan, header, name):
         f"{android('K; wv')} Viber/23.1.0.2",
         f"{android('K; wv')} MetaIAB Facebook",
         f"{android('K; wv')} [FB_IAB/FB4A;FBAV/480.0;FBMF/CUBOT;]",
+        "[FBAN/FB4A;FBAV/80.0;FBLC/en_GB;FBMF/Kettle;FBDV/K1;FBSV/9;]",
         f"{android('K; wv')} Instagram 406.0 Android (35/15; 480dpi; Acme; M bot 60; en_US)",
         f"{android('K')} SogouMSE,SogouMobileBrowser/6.5.11",
         f"{android('K')} (Ecosia android@111.0.5563.116)",
