@@ -332,6 +332,9 @@ def split_log(block: Buffer, format: LogFormat) -> tuple[bytes, bytes]:
 def find_log_directive(block: Buffer, start: int) -> tuple[int, int] | None:
     """Where the next "#Fields:" line from `start` on begins and ends."""
 
+def has_cri_part(block: Buffer) -> bool:
+    """Whether a block may have a line that CRI cut."""
+
 def has_open_row(block: Buffer, separator: int) -> bool:
     """Whether a line of CSV ends inside a quoted cell."""
 

@@ -6,6 +6,7 @@ hold. Few blocks have such lines, and the others are passed on after a quick loo
 
 import re
 
+from robotsfast._core import has_cri_part
 from robotsfast._errors import TooLargeError
 from robotsfast._io.blocks import MAX_LINE_BYTES
 
@@ -27,9 +28,8 @@ class Parts:
     def joined(self, block: memoryview) -> bytes | memoryview:
         start = bytes(block[:_LOOK_BYTES])
         if b" stdout " in start or b" stderr " in start:
-            text = bytes(block)
-            if self._held or b" stdout P" in text or b" stderr P" in text:
-                return b"".join(map(self._cri_line, text.splitlines(keepends=True)))
+            if self._held or has_cri_part(block):
+                return b"".join(map(self._cri_line, bytes(block).splitlines(keepends=True)))
         elif _DOCKER.search(start):
             text, stride = bytes(block), _DOCKER_PART_BYTES // 2
             starts = range(0, len(text) - stride, stride)

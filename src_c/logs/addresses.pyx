@@ -76,17 +76,15 @@ cdef Span log_next_address(Span* addresses) noexcept nogil:
     while at < end and log_is_list_filler(at[0]):
         at += 1
     cdef const uint8_t* stop = at
-    cdef const uint8_t* colon = NULL
-    cdef int colons = 0
-    while stop < end and not log_is_list_filler(stop[0]):
-        if stop[0] == c":":
-            colon = stop
-            colons += 1
-        stop += 1
+    cdef uint64_t fillers = 0
+    while stop < end and not fillers:
+        fillers = rf_mask_of(stop, c",", c" ", c"+") | rf_mask_of(stop, c'"', c'"', c'"')
+        stop = min(stop + (first_marked(fillers) if fillers else 16), end)
     addresses[0] = log_span(stop, end)
     if at < stop and at[0] == c"[":
         return log_span(at + 1, log_seek(at, stop, c"]"))
-    return log_span(at, colon if colons == 1 else stop)
+    cdef const uint8_t* colon = log_seek(at, stop, c":")  # IPv6 has several.
+    return log_span(at, stop if log_seek(colon + 1, stop, c":") < stop else colon)
 
 
 cdef inline bint log_is_address(Span addresses) noexcept nogil:

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint64_t
-from libc.string cimport memchr, memcpy, memset
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 cdef enum:
     # Records held at once. A block of very short lines is split in several rounds.
@@ -217,6 +217,21 @@ def find_log_directive(const uint8_t[::1] block, Py_ssize_t start):
             return at - text, find_line_end(text, at, end) - text
         at += 1
     return None
+
+
+def has_cri_part(const uint8_t[::1] block):
+    """Whether a block holds " stdout P" or " stderr P"."""
+    if block.shape[0] < 9:
+        return False
+    cdef const uint8_t* text = &block[0]
+    cdef const uint8_t* end = text + block.shape[0]
+    cdef const uint8_t* at = text + 7
+    with nogil:
+        while True:
+            at = find_any(text, at + 1, end, c"P", c"P", c"P")
+            if at == end or not (memcmp(at - 8, b" stdout ", 8) and memcmp(at - 8, b" stderr ", 8)):
+                break
+    return at < end
 
 
 def has_open_row(const uint8_t[::1] block, uint8_t separator):

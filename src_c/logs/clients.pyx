@@ -8,7 +8,7 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 cdef enum:
     LOG_MAX_CLIENTS = 1 << 17
@@ -110,7 +110,8 @@ cdef inline uint64_t log_ending(Span path) noexcept nogil:
     cdef uint64_t word = rf_load8(log_end(path) - size), ones = 0x010101010101ULL >> 8 * (6 - size)
     cdef uint64_t others = word ^ c"." * ones
     cdef uint64_t dots = ~((others & 0x7F * ones) + 0x7F * ones | others) & 0x80 * ones
-    return (word & 0xFF * ones | 0x20 * ones) >> rf_highest_bit(dots | 1) + 1 if dots else 0
+    word = (word & 0xFF * ones | 0x20 * ones) >> rf_highest_bit(dots | 1) + 1
+    return rf_if_below(0, dots, word, 0)
 
 
 cdef inline LogResource log_resource(const LogRecord* record) noexcept nogil:
@@ -242,10 +243,15 @@ cdef class LogClients:
     cdef inline size_t size(self) noexcept nogil:
         return self.count
 
-    cdef inline int locate(self, LogJob* job) noexcept nogil:
+    cdef inline int locate(self, LogJob* job, const LogJob* later) noexcept nogil:
         """Give a job its client, or NULL. Clients stay in place until `make_room`."""
+        cdef uint64_t[2] address
         cdef const LogAnswer* number = <LogAnswer*>index_get(&self.spellings, job.record.ip_hash)
+        log_fetch_slot(&self.spellings, later.record.ip_hash)
         if rf_unlikely(number == NULL):
+            if log_address(later.record.ip, <uint8_t*>address):  # New ones come in floods.
+                log_fetch_slot(&self.numbers, log_client_key(address, False))
+                log_fetch_slot(&self.numbers, log_client_key(address, True))
             number = self.learn(job.record)
             if number == NULL:
                 return NO_MEMORY
@@ -272,8 +278,8 @@ cdef class LogClients:
     cdef void count_browsers(self, LogJob** jobs, int32_t count) noexcept nogil:
         """Count requests for their addresses, and then for the networks that have several.
 
-        Each goes through four steps, LOG_AHEAD requests apart, so that each step finds in the cache
-        what the one before asked for.
+        Each goes through four steps, LOG_AHEAD requests apart: it asks for its client's first
+        cache line, the second, and its page's place in `seen_pages`, and then is counted.
         """
         cdef LogVisit* visits = self.visits
         cdef const LogRecord* record
@@ -343,7 +349,7 @@ cdef class LogClients:
     cdef int add(self, const LogClient* client) noexcept nogil:
         if log_point(&self.numbers, client.hash, self.count) == NULL:
             return NO_MEMORY
-        self.at(self.count)[0] = client[0]
+        memmove(self.at(self.count), client, sizeof(LogClient))
         self.at(self.count).network, self.at(self.count).short_hash = -1, client.hash
         self.count += 1
         return 0
@@ -380,7 +386,7 @@ cdef class LogClients:
         """Between batches, forget half of the clients if there are too many."""
         cdef size_t[257] counts  # By worth.
         cdef size_t i, worth, most = 0, total = self.size(), excess = total // 2
-        cdef LogClient client
+        cdef const LogClient* client
         cdef int status = 0
         if max(total, self.spellings.count // 2) >= LOG_MAX_CLIENTS:
             index_clear(&self.spellings)
@@ -395,6 +401,7 @@ cdef class LogClients:
                 return NO_MEMORY
         memset(counts, 0, sizeof(counts))
         for i in range(total):
+            log_fetch_client(self.at(i + LOG_AHEAD), 1)
             counts[log_worth(self.at(i))] += 1
         while counts[most] < excess:
             excess -= counts[most]
@@ -402,12 +409,17 @@ cdef class LogClients:
         index_clear(&self.numbers)
         self.count = 0
         for i in range(total):  # Among equals, the hash chooses.
-            client, worth = self.at(i)[0], log_worth(self.at(i))
+            client = self.at(min(i + LOG_AHEAD, total - 1))
+            log_fetch_slot(&self.numbers, client.hash)
+            rf_prefetch(self.forgotten + client.hash % LOG_FORGOTTEN_BITS // 8)
+            client, worth = self.at(i), log_worth(self.at(i))
             if worth > most or (worth == most and (client.hash >> 32) % counts[most] >= excess):
-                status |= self.add(&client)
+                status |= self.add(client)
             elif client.requests or client.has_search_bot or client.is_relay:
                 self.forgotten[client.hash % LOG_FORGOTTEN_BITS // 8] |= 1 << client.hash % 8
         for i in range(self.size()):
+            client = self.at(min(i + LOG_AHEAD, self.count - 1))
+            log_fetch_slot(&self.numbers, log_client_key(client.address, True))
             if not self.at(i).is_network:
                 status |= self.join_network(i)
         return status

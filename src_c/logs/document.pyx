@@ -61,6 +61,8 @@ cdef class LogDocument:
                 self.in_string = self.is_escaped or byte != c'"'
                 self.is_escaped = not self.is_escaped and byte == c"\\"
             elif byte <= c" ":
+                while at < end and at[0] == c" ":
+                    at += 1
                 continue
             elif byte == c'"':
                 self.in_string = True

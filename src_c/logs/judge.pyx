@@ -195,10 +195,7 @@ cdef class LogJudge:
         for i in range(count):
             job, record = &jobs[i], jobs[i].record
             is_bot = record.bot >= 0
-            log_fetch_slot(
-                &self.clients.spellings, jobs[min(i + 2 * LOG_AHEAD, count - 1)].record.ip_hash
-            )
-            if self.clients.locate(job) < 0:
+            if self.clients.locate(job, &jobs[min(i + 2 * LOG_AHEAD, count - 1)]) < 0:
                 return NO_MEMORY
             if record.host.length and self.named_hosts.count < LOG_MAX_HOSTS_NAMED:
                 self.name_host(job)

@@ -15,7 +15,10 @@ from libc.string cimport memcpy, memset
 cdef enum:
     LOG_CACHE_SECONDS = 86_400  # RFC 9309, section 2.4
     LOG_HEADER_SLOTS = 1 << 15
-    LOG_STAGE_JOBS = 32  # These wait for memory together.
+    LOG_STAGE_JOBS = 32  # These wait for their sites together.
+    # A loop asks for the memory that a request needs this many requests before. It asks for little
+    # at a time, since a processor drops prefetches that come in a burst (test_beside_dataframes).
+    LOG_AHEAD = 16
     LOG_MAX_CACHED = 1 << 17  # answers in each cache
     LOG_MAX_ORDER_BYTES = 8 << 20
     # A matcher costs about as much as compiling this much text. Tuned on test_logs_of_many_sites.
@@ -178,7 +181,6 @@ cdef class LogRulings:
         cdef LogJob* job = &self.jobs[self.count]
         memset(job, 0, sizeof(LogJob))
         job.record, job.scheme = record, HTTPS
-        rf_prefetch(&self.headers[record.agent_hash % LOG_HEADER_SLOTS])
         if self.has_many_sites:
             self.spell_host(job)
         self.waiting[self.count] = self.count
@@ -255,6 +257,8 @@ cdef class LogRulings:
             if site and site.step_count == 1:
                 only_step = log_step_at(site, HTTPS, -1)
         for i in range(count):
+            job = &self.jobs[self.waiting[min(i + LOG_AHEAD, count - 1)]]
+            rf_prefetch(&self.headers[job.record.agent_hash % LOG_HEADER_SLOTS])
             index = self.waiting[i]
             job = &self.jobs[index]
             if self.has_many_sites:

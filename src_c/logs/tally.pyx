@@ -8,7 +8,6 @@ cdef enum:
     LOG_MAX_ITEMS = 1 << 15
     LOG_MAX_ITEM_BYTES = 1024  # of each text, for showing it
     LOG_TOP_TEXT_BYTES = 8 << 20
-    LOG_AHEAD = 16  # A loop starts to fetch what a request needs this many requests before.
     LOG_MINUTE_MS = 60_000
     LOG_HOUR_MS = 3_600_000
 

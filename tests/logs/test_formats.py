@@ -494,7 +494,8 @@ def test_any_agent_survives_escaping(agent):
         f"%{ord(char) & 0xFF:02X}" if "\udc80" <= char <= "\udcff" else char for char in agent
     )
     assert split(line(agent="".join(f"\\x{b:02X}" for b in raw)))[0]["user_agent"] == expected
-    if expected == agent and "%" not in agent:  # In JSON, a percent-encoded agent is decoded.
+    # In JSON, an agent that is percent-encoded or quoted is decoded.
+    if expected == agent and "%" not in agent and not agent[0] == agent[-1] == '"':
         assert split(json.dumps({"uri": "/", "ua": agent}))[0]["user_agent"] == agent
 
 
