@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from zlib_ng import gzip_ng
 
+from benchmarks import log_frames
 from benchmarks.figures import LOGS, duration, megabytes
 from benchmarks.timing import Side, cpu_seconds, peak_bytes, process, race, watching_memory
 from examples.workloads import access_logs, command
@@ -154,12 +155,13 @@ def test_beside_dataframes(figures, job, is_gzipped):
             lambda result: int(result.stdout) == LINES,
             LINES,
         )
-        for name in ("polars", "DuckDB")
+        for name in log_frames.RIVALS
     ]
     ours = job.side("robotsfast", job.logs(path, "--format", "json"))
-    timings = race(ours, *rivals, rounds=2, clock=cpu_seconds)
+    alone = job.side("one thread", job.logs(path, "--workers", 1, "--format", "json"))
+    ours, alone, *rivals = race(ours, alone, *rivals, clock=cpu_seconds)
     words = "The same, gzipped, CPU time" if is_gzipped else "The same, CPU time"
-    figures.add(LOGS, words, *timings, each="line")
+    figures.add(LOGS, words, ours, *rivals, each="line", note=listed([alone]))
 
 
 def test_outputs(figures, job):
