@@ -294,10 +294,10 @@ cdef class Book:
         cdef uint64_t units = self._next_offset()
         cdef size_t start = self.data.size
         self.question.pack(&self.packer, text)
-        cdef const PackedFile* file = <PackedFile*>(self.data.data + start)
-        if file.size == sizeof(PackedFile):  # It refuses nothing.
+        if self.data.size - start == sizeof(PackedFile):  # It refuses nothing.
             self.data.size = start
             return 0
+        cdef const PackedFile* file = <PackedFile*>(self.data.data + start)
         summary.file = units
         if file.pattern_count:  # Else it is packed whole.
             sum_up_file(summary, file)

@@ -8,6 +8,7 @@ import pytest
 
 import robotsfast
 from robotsfast import InputError, Sites, reference
+from robotsfast.logs._rulebook import Rulebook
 from robotsfast.sites import Answer, Store
 from tests.logs import support as logs_support
 from tests.logs.support import FIREFOX, GOOGLEBOT, line
@@ -169,3 +170,10 @@ def test_each_site_has_its_own_crawl_delay(scan):
     lines = [at(hours, "/", host=host) for hours in (0, 1) for host in ("a.example", "b.example")]
     [bot] = scan(lines, Sites({"a.example": body, "b.example": body})).report().bots
     assert (bot.crawl_delay, bot.crawl_delay_breaches) == (7200, 2)
+
+
+@pytest.mark.parametrize("body", ["# Nothing here.", "Sitemap: /s.xml", "<html>Hello</html>"])
+def test_a_file_with_no_groups_is_no_version(body):
+    rulebook = Rulebook(Sites({"a.example": body, "b.example": OLD}))
+    versions = rulebook.versions(["a.example", "b.example"])
+    assert (len(versions["a.example"]), len(versions["b.example"])) == (0, 1)
