@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -67,8 +67,16 @@ class Job:
             tally.breakdown = Breakdown()
         return tally
 
-    def _work(self, source: Source, part: Batch | bytes, writes: bool) -> _Done:
-        urls, rows, extras = source.split(part)
+    def _reading(
+        self, on_pause: Callable[[], None], tell: Callable[[str], object], workers: int
+    ) -> Reading:
+        settings = self.settings
+        extras = tuple(each for each in (settings.time_column, settings.weight) if each is not None)
+        options = settings.column, settings.encoding, settings.format, self.fetcher
+        return Reading(*options, on_pause, tell, workers, extras)
+
+    def _cells(self, source: Source, extras: Sequence[Any]) -> tuple[Any, Any, int]:
+        """A batch's times and weights, or None for either, and how many rows have no weight."""
         settings, times, weights, unweighed = self.settings, None, None, 0
         if extras:
             from robotsfast.inputs._cells import times_in, weights_in
@@ -79,6 +87,20 @@ class Job:
                 weights, unweighed = weights_in(
                     source.name, settings.weight, extras[-1], source.separator
                 )
+        return times, weights, unweighed
+
+    def try_reading(self, path: str) -> bool:
+        """Whether an input holds anything. It raises if the settings do not fit its start."""
+        with open_source(path, self._reading(lambda: None, lambda _: None, 1)) as source:
+            for part in source.batches():
+                self._cells(source, source.split(part).extras)
+                if source.has_every_column():
+                    break
+            return not source.is_empty
+
+    def _work(self, source: Source, part: Batch | bytes, writes: bool) -> _Done:
+        settings, (urls, rows, extras) = self.settings, source.split(part)
+        times, weights, unweighed = self._cells(source, extras)
         judged = self.judge.judge(source, urls, times)
         if judged.readings is not urls:  # Otherwise they are known to be ASCII.
             check_lines(source, part, urls)
@@ -102,7 +124,6 @@ class Job:
         `check` may raise to keep the output from being finished.
         """
         settings, tally = self.settings, self.new_tally()
-        extras = tuple(each for each in (settings.time_column, settings.weight) if each is not None)
         # Batches that fetch take turns, so that no site is asked twice.
         threads = workers if workers > 1 and not self.judge.fetcher else 0
         with ExitStack() as stack:
@@ -129,8 +150,7 @@ class Job:
                     ordered.drain()
 
             stack.push(finish_batches)
-            options = settings.column, settings.encoding, settings.format, self.fetcher
-            reading = Reading(*options, catch_up, partial(tally.note, ""), workers, extras)
+            reading = self._reading(catch_up, partial(tally.note, ""), workers)
             for path, file in inputs:
                 with open_source(path, reading, file) as opened:
                     if opened.is_empty:

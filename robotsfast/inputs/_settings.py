@@ -46,6 +46,10 @@ class Settings(NamedTuple):
         return self.as_of if names_a_column(self.as_of) else None
 
     @property
+    def say_how_to_read(self) -> bool:
+        return any((self.column, self.encoding, self.format, self.weight, self.time_column))
+
+    @property
     def time(self) -> float | None:
         """`as_of` in Unix seconds, if it is one time."""
         if self.as_of is None or self.time_column is not None:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from hashlib import sha256
 from typing import Any, Self
 
 from robotsfast._errors import InputError
@@ -64,7 +65,7 @@ class Store:
     @property
     def stamp(self) -> str:
         """Text that changes whenever the answers do, whoever writes them."""
-        return self.read(lambda tables: repr(tables.stamp))
+        return sha256(self.read(lambda tables: repr(tables.stamp)).encode()).hexdigest()[:32]
 
     def close(self) -> None:
         """Let go of the file. The next use opens it again."""

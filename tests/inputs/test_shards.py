@@ -225,6 +225,39 @@ def test_a_bad_shard_is_named_and_the_others_finish(work):
     assert not list(work.clean.glob(".robotsfast/*.outdated"))
 
 
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ({"as_of": "dat"}, "no column 'dat'"),
+        ({"as_of": "url"}, "in the column 'url'"),
+        ({"weight": "token", "use": "ai-input"}, "no column 'token'"),
+        ({"column": "link"}, "no column 'link'"),
+        ({"encoding": "utf-9"}, "utf-9"),
+        ({"format": "parquet"}, "Parquet"),
+    ],
+)
+def test_a_mistyped_setting_is_refused_before_anything_is_touched(work, option, message):
+    with pytest.raises(InputError, match=message):
+        work(**option)
+    assert not work.clean.exists()
+    work()
+    with pytest.raises(InputError, match=message):
+        work(**option)
+    assert contents(work.clean) == dict.fromkeys(NAMES, KEPT)
+
+
+def test_a_column_that_only_some_shards_lack_is_their_fault(work):
+    undated = json_lines([{"url": PAGES[0]["url"]}]).encode()
+    write(work.data, {NAMES[0]: undated, NAMES[1]: undated * 100_000 + ROWS, NAMES[2]: undated})
+    assert len(work(as_of="date").failures) == 2
+    assert contents(work.clean) == {NAMES[1]: json_lines([PAGES[0], PAGES[2]]).encode()}
+
+
+def test_the_rules_stamp_is_a_plain_word(work):
+    work()
+    assert work.report["settings"]["rules_stamp"].isalnum()
+
+
 def test_notes_appear_once_and_tell_of_leftovers(work):
     work()
     write(work.data, {f"z/{n}.csv": b"url,image\nhttps://open.example/,/i.png\n" for n in range(5)})

@@ -105,6 +105,9 @@ class JsonLinesSource(Source):
         self._wanted += columns
         self._paths += map(self._path_of, columns)
 
+    def has_every_column(self) -> bool:
+        return all(self._paths)
+
     def _objects(self, block: bytes) -> bytes:
         """The block with just a JSON object on each line."""
         return block
@@ -133,7 +136,7 @@ class JsonLinesSource(Source):
                 urls = list(map(self._url, urls))
             yield Batch(urls, lines, extras)
             self._lines_read += lines.line_count
-        if not all(self._paths):
+        if not self.has_every_column():
             raise no_such_column(self.name, self.columns, self._wanted[self._paths.index(())])
 
     def _records(self, block: bytes) -> Iterator[dict[str, Any]]:

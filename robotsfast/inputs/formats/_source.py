@@ -72,6 +72,10 @@ class Source:
         if columns:
             raise InputError(f"{self.name}: no column {columns[0]!r}, as it is a plain list")
 
+    def has_every_column(self) -> bool:
+        """False while no row so far has had a wanted column, in a format that has no header."""
+        return True
+
     def batches(self) -> Iterator[Batch | bytes]:
         """The rows in order, each part to be passed through `split`, on any thread."""
         return self._blocks

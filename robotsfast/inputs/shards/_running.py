@@ -10,7 +10,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
 from robotsfast import __version__
-from robotsfast._errors import InputError
+from robotsfast._errors import InputError, UnreadableError
 from robotsfast._io.threads import run_in_order
 from robotsfast._text import counted
 from robotsfast.inputs._finding import Found, Input
@@ -94,6 +94,27 @@ def _plan(job: Job, ledger: Ledger, named: dict[str, Input]) -> list[Shard]:
     return [shard for shard in found if shard]
 
 
+def _refuse_unfit_settings(job: Job, ledger: Ledger, named: dict[str, Input]) -> None:
+    """Raise if they fit none of the first, middle and last shards, as a mistyped column does not.
+
+    Every shard would fail, and lose its earlier output.
+    """
+    names = [name for name, each in named.items() if each.size]  # A pipe can be read only once.
+    errors = []
+    for name in dict.fromkeys([*names[:1], *names[len(names) // 2 :][:1], *names[-1:]]):
+        try:
+            if not _plan(job, ledger, {name: named[name]}) or job.try_reading(named[name].path):
+                return
+        except UnreadableError:
+            pass
+        except InputError as error:
+            errors.append(error)
+        except Exception:  # The shard is at fault, and is named when its turn comes.
+            pass
+    if errors:
+        raise errors[0]
+
+
 class _Meter:
     """Tells how far the shards that are to do have got, by the bytes read."""
 
@@ -154,6 +175,8 @@ def filter_shards(
     )
     if any(not os.path.isdir(path) or os.listdir(path) for path in inside) and ledger.is_new():
         raise InputError(f"{folder}: the output folder holds files that are also an input")
+    if job.settings.say_how_to_read:
+        _refuse_unfit_settings(job, ledger, named)
     with ledger.claimed(names), reporting() as reporter:
         stamp, todo = job.stamp(), _plan(job, ledger, named)
         meter, failed = _Meter(todo, len(names), show), {}
