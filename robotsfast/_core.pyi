@@ -114,7 +114,7 @@ def judge(matcher: Matcher, urls: _Urls, workers: int = 1) -> bytearray:
 def is_url(url: str | bytes) -> bool:
     """Whether text is absolute, starts with a host, or is a path."""
 
-def screen(urls: _Urls, codes: Buffer, only_unknown: bool = False) -> list[bytes]:
+def screen(urls: _Urls, codes: Buffer) -> list[bytes]:
     """Set the code of each non-URL to 3, and return a few distinct "scheme://host" prefixes."""
 
 def pick(urls: _Urls, codes: Buffer, wanted: int, most: int) -> list[bytes]:
@@ -289,8 +289,6 @@ def whole_files(book: Book, host: str) -> list[tuple[int, bytes, float, bool, bo
 
 @final
 class Part:
-    marks: bool
-    is_one_site: bool
     @property
     def verdicts(self) -> bytearray: ...
     @property
@@ -307,8 +305,10 @@ def parts_of(
     question: Question,
     as_of: float | Buffer | None,
     other_scheme: bool,
-    rule_numbers: dict[Rule | Preference | None, int] | None,
-    mask_numbers: dict[bytes, int] | None,
+    marks: bool,
+    is_one_site: bool,
+    rule_numbers: dict[Rule | Preference | None, int] | None = None,
+    mask_numbers: dict[bytes, int] | None = None,
 ) -> Iterator[Part]: ...
 
 @final

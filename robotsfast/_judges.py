@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 from robotsfast._agents import Agents
 from robotsfast._core import Matcher, Robots, Verdict, judge, parse, source, worker_count
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from robotsfast._core import _Urls
     from robotsfast._times import AsOf
     from robotsfast.sites import Decisions, Sites
+    from robotsfast.sites._engine import Engine
 
 Rules: TypeAlias = "Robots | Matcher | Sites"
 IfUnknown = Literal["error", "allow", "disallow"]
@@ -79,12 +80,14 @@ class Judge:
             self.require_dates()
 
     @cached_property
-    def _engine(self) -> Sites:
-        if not isinstance(self._rules, Robots):
-            return self._rules
+    def _one_file(self) -> Engine:
         with importing:
             from robotsfast.sites._one_file import OneFile
-        return OneFile(self._rules)
+        return OneFile(cast(Robots, self._rules))
+
+    @property
+    def _engine(self) -> Engine:
+        return self._one_file if self.sites is None else self.sites._engine
 
     def require_dates(self) -> None:
         """Raise unless the rules can answer as of a time."""
@@ -98,15 +101,13 @@ class Judge:
         self.require_dates()
         return as_of
 
-    def _options(self, as_of: AsOf, other_scheme: bool) -> dict[str, Any]:
-        times = self._times(as_of)
-        return {"use": self.use, "as_of": times, "other_scheme": other_scheme, "_mark": self._marks}
-
     def verdicts(self, urls: _Urls, other_scheme: bool = False, as_of: AsOf = None) -> bytearray:
         """A Verdict for each URL. One agent needs no NumPy."""
-        options = self._options(as_of, other_scheme)
+        times = self._times(as_of)
         if not self._matchers:
-            return self._engine.judge(urls, self.agents, self.workers, **options)
+            return self._engine.judge(
+                urls, self.agents, self.workers, self.use, times, other_scheme, self._marks
+            )
         verdicts = judge(self._matchers[0], urls, self.workers)
         for matcher in self._matchers[1:]:
             import numpy as np
@@ -119,13 +120,18 @@ class Judge:
         """A NumPy bool array. `unknown` is for sites with no answer."""
         import numpy as np
 
+        times = self._times(as_of)
+        if self.sites is not None:
+            return self.sites.allowed_many(
+                urls, self.agents, unknown, self.workers, use=self.use, as_of=times
+            )
         if self._matchers:
-            return np.frombuffer(self.verdicts(urls, as_of=as_of), np.bool_)
-        return self._engine.allowed_many(
-            urls, self.agents, unknown, self.workers, use=self.use, as_of=self._times(as_of)
-        )
+            return np.frombuffer(self.verdicts(urls), np.bool_)
+        codes = self._one_file.judge(urls, self.agents, self.workers, self.use, None, False)
+        return np.frombuffer(codes, np.uint8) == Verdict.ALLOWED
 
     def decide(self, urls: _Urls, other_scheme: bool = False, as_of: AsOf = None) -> Decisions:
         """Verdicts with their evidence, which `_evidence` turns into columns."""
-        options = self._options(as_of, other_scheme)
-        return self._engine.decide(urls, self.agents, self.workers, **options)
+        return self._engine.decide(
+            urls, self.agents, self.workers, self.use, self._times(as_of), other_scheme, self._marks
+        )

@@ -85,13 +85,13 @@ class RowJudge:
         if self._gives_evidence:
             found = self._judge.decide(urls, self._other_scheme, times)
         codes = found.verdicts if found else self._judge.verdicts(urls, self._other_scheme, times)
-        authorities = screen(urls, codes, only_unknown=self.sites is not None)
+        authorities = screen(urls, codes) if self.sites is None else []  # Sites screen their own.
         overruled = {}
         if isinstance(urls, Readings):
             overruled = urls.settle(codes)
             del codes[urls.row_count :]
         evidence = found and _evidence_of_rows(found, codes, overruled)
-        return Judged(codes, evidence, urls, overruled, authorities if self.sites is None else [])
+        return Judged(codes, evidence, urls, overruled, authorities)
 
     def notes(self) -> list[str]:
         return self._fetched.lines() if self.fetcher else []

@@ -3,35 +3,31 @@
 from __future__ import annotations
 
 import os
-from array import array
 from collections.abc import Callable, Iterable, Mapping, Sized
-from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
-from robotsfast._agents import Agents, lookup_order
+from robotsfast._agents import Agents
 from robotsfast._core import (
     UNREACHABLE,
     Book,
-    Part,
     Robots,
     Verdict,
     distinct_origins,
     origin_key,
     parse,
-    parts_of,
-    worker_count,
+    pick,
 )
 from robotsfast._errors import InputError
 from robotsfast._io.files import StrPath
-from robotsfast._io.threads import run_in_order
 from robotsfast._text import counted
-from robotsfast._times import AsOf, Moment, seconds_of_each, seconds_until
-from robotsfast._types import Dialect, Preference, Rule
-from robotsfast._uses import Use, agents_for
+from robotsfast._times import AsOf, Moment, seconds_until
+from robotsfast._types import Dialect
+from robotsfast._uses import Use
 from robotsfast.sites._answers import Answer
-from robotsfast.sites._books import Asked, question_of
+from robotsfast.sites._books import Asked
+from robotsfast.sites._engine import DEFAULT_CACHE_BYTES, Decisions, Engine
 from robotsfast.sites._history import FAILED, Snapshot, winner
-from robotsfast.sites._judging import Judges
 from robotsfast.sites._origins import split_key
 from robotsfast.sites._sources import Folder, Memory
 from robotsfast.sites._store import Store
@@ -43,30 +39,10 @@ if TYPE_CHECKING:
     from robotsfast._core import _Urls
 
 _Source = Memory | Folder | Store
-DEFAULT_CACHE_BYTES = 512 << 20
 
 
 class UnknownSiteError(InputError):
     """A URL belongs to a site that no answer is held for."""
-
-
-class _Decided(NamedTuple):
-    verdicts: bytearray
-    rule_indexes: array[int]
-    rules: list[Rule | Preference | None]
-
-
-class Decisions(_Decided):
-    """A Verdict for each URL, and its deciding rule as an index into `rules`; rules[0] is None.
-
-    It unpacks as those three. Each URL also has a Reason, the agents that rules refused as an index
-    into `agents`, and the time of the answer that decided, in Unix seconds or NaN.
-    """
-
-    reasons: bytearray
-    agent_indexes: array[int]
-    agents: list[tuple[str, ...]]
-    fetched_at: array[float]
 
 
 class Sites:
@@ -110,7 +86,7 @@ class Sites:
         if max_cache_bytes < 0:
             raise ValueError("max_cache_bytes must not be negative")
         self._source, self.dialect, self.max_cache_bytes = source, dialect, max_cache_bytes
-        self._judges = Judges(source, max_cache_bytes)
+        self._engine = Engine(source, dialect, max_cache_bytes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         options: dict[str, Any] = {"dialect": self.dialect, "max_cache_bytes": self.max_cache_bytes}
@@ -139,7 +115,7 @@ class Sites:
     @property
     def cache_bytes(self) -> int:
         """How much of `max_cache_bytes` is in use."""
-        return self._judges.size_bytes
+        return self._engine.judges.size_bytes
 
     def judge(
         self,
@@ -150,14 +126,9 @@ class Sites:
         use: Use | None = None,
         as_of: AsOf = None,
         other_scheme: bool = False,
-        _mark: bool = False,
     ) -> bytearray:
         """`verdicts` without NumPy."""
-        verdicts = bytearray()
-        asked = _asked(self.dialect, agents_for(agents, use), use, as_of is not None)
-        parts = parts_of(urls, question_of(asked), seconds_of_each(as_of), other_scheme, None, None)
-        self._run(asked, parts, workers, lambda part: verdicts.extend(part.verdicts), _mark)
-        return verdicts
+        return self._engine.judge(urls, agents, workers, use, as_of, other_scheme)
 
     def verdicts(
         self,
@@ -220,11 +191,11 @@ class Sites:
         lets_through = unknown == "allow"
         codes = self.judge(urls, agents, workers, use=use, as_of=as_of, other_scheme=lets_through)
         if unknown == "error" and Verdict.UNKNOWN in codes:
-            origins = self.unknown_origins(urls) if isinstance(urls, Sized) else []
+            first = pick(urls, codes, Verdict.UNKNOWN, 1) if isinstance(urls, Sized) else []
             raise UnknownSiteError(
                 f"no robots.txt answer{' of that time' * (as_of is not None)} is held for the site "
                 f"of {counted(codes.count(Verdict.UNKNOWN), 'URL')}, the first at index "
-                f"{codes.index(Verdict.UNKNOWN)}{f' ({origins[0]})' if origins else ''}: "
+                f"{codes.index(Verdict.UNKNOWN)}{f' ({origin_key(first[0])})' if first else ''}: "
                 "fetch or add the sites, or pass unknown='allow' or unknown='disallow'"
             )
         return codes.translate(bytes([0, 1, lets_through]).ljust(256, b"\0"))
@@ -238,58 +209,21 @@ class Sites:
         use: Use | None = None,
         as_of: AsOf = None,
         other_scheme: bool = False,
-        _mark: bool = False,
     ) -> Decisions:
         """Verdicts with their evidence.
 
         The rule is that of the first agent refused; else a preference that refuses; else the first
         agent's.
         """
-        names = agents_for(agents, use)
-        asked = _asked(self.dialect, names, use, as_of is not None)
-        found = Decisions(bytearray(), array("i"), [])
-        found.reasons, found.agent_indexes, found.fetched_at = bytearray(), array("i"), array("d")
-        rules: dict[Rule | Preference | None, int] = {None: 0}
-        masks: dict[bytes, int] = {}
-
-        def take(part: Part) -> None:
-            found.verdicts.extend(part.verdicts)
-            found.rule_indexes.frombytes(part.rules)
-            found.reasons += part.reasons
-            found.agent_indexes.frombytes(part.agents)
-            found.fetched_at.frombytes(part.times)
-
-        times = seconds_of_each(as_of)
-        parts = parts_of(urls, question_of(asked), times, other_scheme, rules, masks)
-        self._run(asked, parts, workers, take, _mark)
-        found.rules.extend(rules)
-        found.agents = [
-            tuple(name for i, name in enumerate(names) if mask[i // 8] >> i % 8 & 1)
-            for mask in masks
-        ]
-        return found
-
-    def _run(
-        self,
-        asked: Asked,
-        parts: Iterable[Part],
-        workers: int,
-        take: Callable[[Part], object],
-        marks: bool = False,
-    ) -> None:
-        def judge(part: Part) -> Part:
-            part.marks = marks
-            return self._judges.judge(asked, part, workers)
-
-        workers = worker_count(workers)
-        run_in_order(judge, parts, take, workers)
+        return self._engine.decide(urls, agents, workers, use, as_of, other_scheme)
 
     def _read_whole_files(self, work: Callable[[Book], list[str] | None]) -> None:
         """Give `work` a book of every answer's whole file, until it returns no hosts to add.
 
         It returns None if the book proved damaged. This is for the logs, which meet any agent.
         """
-        self._judges.run(Asked(self.dialect, (), None, True), lambda judge: work(judge.book))
+        asked = Asked(self.dialect, (), None, True)
+        self._engine.judges.run(asked, lambda judge: work(judge.book))
 
     def prepare(
         self,
@@ -300,9 +234,7 @@ class Sites:
         history: bool = False,
     ) -> None:
         """Prepare a store's rules now, as a large job would. `history` is for `as_of`."""
-        asked = _asked(self.dialect, agents_for(agents, use), use, history)
-        if prepared := self._judges.prepared(asked):
-            prepared.make(worker_count(workers))
+        self._engine.prepare(agents, workers, use, history)
 
     def robots(self, url: str | bytes, as_of: Moment | None = None) -> Robots | None:
         """The robots.txt that governs a URL, read afresh; None if its site is unknown.
@@ -329,7 +261,8 @@ class Sites:
         """Those of `origins(urls)` that no answer is held for."""
         origins = distinct_origins(urls)
         verdicts = self.judge(origins, "*")
-        return [key for key, code in zip(origins, verdicts, strict=True) if code == Verdict.UNKNOWN]
+        unknown = Verdict.UNKNOWN, Verdict.INVALID  # As a URL, the key "intranet" is invalid.
+        return [key for key, code in zip(origins, verdicts, strict=True) if code in unknown]
 
     def forget(self, origins: _Urls | None = None) -> None:
         """Read a folder afresh, and free the whole cache, whichever `origins` are named."""
@@ -340,8 +273,3 @@ class Sites:
 def source_of(sites: Sites) -> _Source:
     """For the package's own passes over every site."""
     return sites._source
-
-
-@lru_cache(maxsize=256)
-def _asked(dialect: Dialect, agents: tuple[str, ...], use: Use | None, has_history: bool) -> Asked:
-    return Asked(dialect, tuple(map(lookup_order, agents)), use, has_history)

@@ -31,7 +31,7 @@ from robotsfast.sites.importers._folder import (
 _PAGE_BYTES = 8 << 20
 
 
-class _OwnSnapshot:
+class OwnSnapshot:
     """A source that holds its bodies in its answers, and does not watch for changes."""
 
     stamp: object = None
@@ -49,7 +49,7 @@ class _OwnSnapshot:
         return cast(Iterator[bytes], iter(keys))
 
 
-class Memory(_OwnSnapshot):
+class Memory(OwnSnapshot):
     """Answers that the caller holds. The files of a mapping have no date."""
 
     def __init__(self, files: Mapping[str, bytes | str] | Iterable[Answer]) -> None:
@@ -86,7 +86,7 @@ class Memory(_OwnSnapshot):
         return {host: self._histories.get(host, []) for host in hosts}
 
 
-class Folder(_OwnSnapshot):
+class Folder(OwnSnapshot):
     """A folder's names, listed once. A file is read when it is needed; a bad one is unknown."""
 
     def __init__(self, folder: str) -> None:

@@ -96,13 +96,11 @@ cdef void _note_authority(_Authorities* seen, Url url) noexcept nogil:
 
 
 cdef void _screen_spans(
-    const Span* spans, Py_ssize_t count, uint8_t* codes, bint only_unknown, _Authorities* seen
+    const Span* spans, Py_ssize_t count, uint8_t* codes, _Authorities* seen
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef Url url
     for i in range(count):
-        if only_unknown and codes[i] != SITE_UNKNOWN:
-            continue
         if seen.latest.length and _shares_start(spans[i], seen.latest):
             continue
         url = locate(spans[i])
@@ -112,11 +110,8 @@ cdef void _screen_spans(
             _note_authority(seen, url)
 
 
-def screen(urls, uint8_t[::1] codes, bint only_unknown=False):
-    """Set the code of each non-URL to 3, and return a few distinct "scheme://host" prefixes.
-
-    `only_unknown` spares what Sites has judged: "intranet/a" is a URL if that site is held.
-    """
+def screen(urls, uint8_t[::1] codes):
+    """Set the code of each non-URL to 3, and return a few distinct "scheme://host" prefixes."""
     cdef Span[SCREEN_SPANS] spans
     cdef _Authorities seen
     cdef Run run
@@ -127,7 +122,7 @@ def screen(urls, uint8_t[::1] codes, bint only_unknown=False):
         with nogil:
             count = run.read(spans, SCREEN_SPANS)
             while 0 < count <= codes.shape[0] - done:
-                _screen_spans(spans, count, &codes[done], only_unknown, &seen)
+                _screen_spans(spans, count, &codes[done], &seen)
                 done += count
                 count = run.read(spans, SCREEN_SPANS)
         if count:

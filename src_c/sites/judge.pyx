@@ -387,7 +387,7 @@ cdef class SiteJudge:
         scheme[0] = cut_scheme(&key)
         cdef const Site* site = find_site(self.pages, key, host_tag(self.pages, key))
         if site == NULL and self.pages.sums != NULL:  # A mapped book has every site.
-            self.part.settle(index, SITE_UNKNOWN, NO_ANSWER)
+            self.part.settle_unknown(index, False)
         elif site == NULL:
             self._note_missing(index)
             self.last_missing = origin
@@ -411,7 +411,7 @@ cdef class SiteJudge:
             if self.part.other_scheme:
                 step = _best_step(site, scheme ^ (HTTP | HTTPS), as_of)
             if step == NULL or step.reason == BY_OUTAGE:
-                self.part.settle(index, SITE_UNKNOWN, NO_ANSWER)
+                self.part.settle_unknown(index, site.step_count > 0)
                 return &NO_STEP
         self.part.start(index, URL_ALLOWED, step.reason, step.time)
         return step

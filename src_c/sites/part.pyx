@@ -29,8 +29,8 @@ cdef class Part:
     cdef const double[::1] as_of  # None, or one time for all, or one for each URL.
     cdef bint other_scheme
     cdef list is_mostly_hot  # One flag for the whole call: what a judge last found of a part.
-    cdef public bint marks  # Whether to give URL_UNREACHABLE and URL_UNWILLING.
-    cdef public bint is_one_site  # Whether every URL, even a bare path, goes by the host "".
+    cdef bint marks  # Whether to give URL_UNREACHABLE and URL_UNWILLING.
+    cdef bint is_one_site  # Whether every URL, even a bare path, goes by the host "".
     cdef readonly bytearray verdicts
     cdef uint8_t* verdict_at
 
@@ -104,6 +104,14 @@ cdef class Part:
     cdef inline void settle(self, size_t index, uint8_t verdict, uint8_t reason) noexcept nogil:
         self.start(index, verdict, reason, NAN)
 
+    cdef void settle_unknown(self, size_t index, bint is_held) noexcept nogil:
+        """With no scheme, a name such as the "N" of "N/A" is a host only if that site is held."""
+        cdef Span span = self.span(index)
+        if is_held or cut_scheme(&span) != NO_SCHEME or _is_url(locate(self.span(index))):
+            self.settle(index, SITE_UNKNOWN, NO_ANSWER)
+        else:
+            self.settle(index, URL_INVALID, NO_URL)
+
     cdef inline bint wants(self, const Program* program) noexcept nogil:
         return program.reason != ADVICE or self.marks
 
@@ -163,7 +171,8 @@ cdef class Part:
 
 
 def parts_of(
-    urls, Question question not None, as_of, bint other_scheme, dict rule_numbers, dict mask_numbers
+    urls, Question question not None, as_of, bint other_scheme, bint marks, bint is_one_site,
+    dict rule_numbers=None, dict mask_numbers=None,
 ):
     """The URLs as Parts. `as_of` is None, a time, or a buffer of doubles with one for each URL.
 
@@ -184,7 +193,7 @@ def parts_of(
         if not part.count:
             break
         part.is_mostly_hot = is_mostly_hot
-        part.other_scheme = other_scheme
+        part.other_scheme, part.marks, part.is_one_site = other_scheme, marks, is_one_site
         if is_each and done + part.count > <size_t>len(times):
             raise InputError(f"as_of has {len(times):,} times, but there are more URLs")
         part._set_times(times[done:done + part.count] if is_each else times)

@@ -65,6 +65,13 @@ def test_polars_nothing_but_null():
     assert frame.select(for_polars.allowed("url", MATCHER))["url"].to_list() == [None, None]
 
 
+def test_a_placeholder_is_invalid_as_in_the_filter():
+    frame = pl.DataFrame({"url": ["N/A", "-", "https://a.com/"]})
+    verdicts = frame.select(for_polars.verdict("url", SITES, "a"))["url"].to_list()
+    assert verdicts == ["invalid", "invalid", "allowed"]
+    assert for_pandas.allowed(frame.to_pandas()["url"], SITES, "a").tolist() == [False, False, True]
+
+
 def as_list(series):
     return [None if pd.isna(value) else value for value in series]
 

@@ -183,6 +183,13 @@ def test_a_large_job_prepares_for_the_next_and_a_short_one_does_not(store, folde
     assert sites.cache_bytes < 50_000
 
 
+def test_text_that_is_no_url_is_invalid(store, folder):
+    (sites := Sites.open(store)).prepare("alpha")
+    found = sites.decide(["N/A", "other.example/"], "alpha")
+    assert list(found.verdicts) == [3, 2]
+    assert list(found.reasons) == [Reason.INVALID, Reason.UNKNOWN_SITE]
+
+
 def test_the_work_of_several_processes_adds_up(store, folder, monkeypatch):
     monkeypatch.setattr(_prepared, "_SHARE_LOADED", 0.5)
     monkeypatch.setattr(_prepared, "_LEAST_ANSWERS_OF_HUGE_STORE", 2000)

@@ -255,6 +255,17 @@ def test_unknown_sites_are_never_silently_allowed():
     assert (sites.robots(urls[2]), sites.robots("/x")) == (None, None)
 
 
+def test_text_that_is_no_url_is_invalid_unless_it_names_a_site_that_is_held():
+    sites = Sites([Answer("intranet", BODY.encode(), 200, 1.7e9)])
+    urls = ["N/A", "null", "products/shoe", "intranet/private", "//n/a", "http://n/a", "n:81/a"]
+    assert list(sites.judge(urls, "bot")) == [3, 3, 3, 0, 2, 2, 2]
+    assert list(sites.judge(urls, "bot", as_of=1.6e9)) == [3, 3, 3, 2, 2, 2, 2]
+    assert sites.allowed_many(urls, "bot", "allow").tolist() == [False] * 4 + [True] * 3
+    assert sites.unknown_origins(urls[3:]) == ["n", "http://n", "n:81"]
+    with pytest.raises(UnknownSiteError, match=r"at index 1 \(b.example\)"):
+        sites.allowed_many(["N/A", "b.example/"], "bot")
+
+
 def test_a_write_to_the_store_is_seen_at_once(tmp_path):
     sites = Sites.open(Store(tmp_path / "s.db"))
     urls = ["https://a.example/", "A.example/", "http://bü.example/", "https://c.example/"]
