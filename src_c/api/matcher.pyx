@@ -160,12 +160,12 @@ cdef inline size_t _sieve_list(
         if not (sieve.is_useful and read_ascii(<object>PyList_GET_ITEM(urls, i), &span)):
             count += 1
         elif has_patterns:
-            if span.length >= start.length and same_bytes(Span(span.text, start.length), start):
+            if span.length >= start.length and rf_same_long(span.text, start.text, start.length):
                 # White space may end it, but never gets through the sieve.
                 url = Url(span.text, span.text + start.length - 1, span.text + span.length)
             else:
                 url = locate(span)
-                if start_bytes(url):
+                if 16 <= start_bytes(url) <= 48:
                     start = Span(url.text, start_bytes(url))
             count += not is_ruled_out(sieve, url)
     return count

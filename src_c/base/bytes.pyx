@@ -22,6 +22,7 @@ cdef extern from "base/simd.h" nogil:
     void rf_keep_in_step(size_t a, size_t b, size_t c, size_t d)
     uint64_t rf_mask_of(const uint8_t* at, uint8_t a, uint8_t b, uint8_t c)
     uint64_t rf_bitmap_of(const uint8_t* at, uint8_t a, uint8_t b, uint8_t c)
+    bint rf_same_long(const uint8_t* a, const uint8_t* b, size_t length)
     unsigned rf_count_marked(uint64_t mask)
     uint64_t rf_mask_of_line_starts(const uint8_t* at)
     uint64_t rf_mask_of_u_or_invisible(const uint8_t* at)
@@ -58,7 +59,8 @@ cdef inline void* allocate_zeros(size_t count, size_t size) noexcept nogil:
 
 
 cdef inline void release(void* memory) noexcept nogil:
-    PyMem_RawFree(memory)
+    if memory != NULL:  # It often is, and the call is not free.
+        PyMem_RawFree(memory)
 
 
 cdef int _raise_no_memory() except -1 with gil:

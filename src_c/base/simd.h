@@ -13,6 +13,8 @@ typedef uint8x16_t rf_bytes;
 #define rf_load16(at) vld1q_u8(at)
 #define rf_splat(byte) vdupq_n_u8(byte)
 #define rf_or(a, b) vorrq_u8(a, b)
+#define rf_xor(a, b) veorq_u8(a, b)
+#define rf_is_zero(a) (rf_mask(vtstq_u8(a, a)) == 0)
 #define rf_and_not(a, b) vbicq_u8(a, b)
 #define rf_equal(a, byte) vceqq_u8(a, rf_splat(byte))
 #define rf_signed_below(a, byte) vcltq_s8(vreinterpretq_s8_u8(a), vdupq_n_s8(byte))
@@ -25,6 +27,8 @@ typedef __m128i rf_bytes;
 #define rf_load16(at) _mm_loadu_si128((const __m128i *)(at))
 #define rf_splat(byte) _mm_set1_epi8((char)(byte))
 #define rf_or(a, b) _mm_or_si128(a, b)
+#define rf_xor(a, b) _mm_xor_si128(a, b)
+#define rf_is_zero(a) (rf_mask(rf_equal(a, 0)) == 0xFFFF)
 #define rf_and_not(a, b) _mm_andnot_si128(b, a)
 #define rf_equal(a, byte) _mm_cmpeq_epi8(a, rf_splat(byte))
 #define rf_signed_below(a, byte) _mm_cmplt_epi8(a, rf_splat(byte))
@@ -148,6 +152,14 @@ static inline rf_bytes rf_marks(const uint8_t *at) {
 /* One bit for each of 64 bytes that is a double quote, a backslash, an LF or a CR. */
 static inline uint64_t rf_bitmap_of_marks(const uint8_t *at) {
     return rf_bitmap(rf_marks(at), rf_marks(at + 16), rf_marks(at + 32), rf_marks(at + 48));
+}
+
+/* Whether two runs of 16 to 48 bytes are the same. */
+static inline int rf_same_long(const uint8_t *a, const uint8_t *b, size_t length) {
+#define RF_DIFFER(at) rf_xor(rf_load16(a + (at)), rf_load16(b + (at)))
+    rf_bytes differ = rf_or(rf_or(RF_DIFFER(0), RF_DIFFER(length / 2 - 8)), RF_DIFFER(length - 16));
+#undef RF_DIFFER
+    return rf_is_zero(differ);
 }
 
 static inline unsigned rf_count_marked(uint64_t mask) {

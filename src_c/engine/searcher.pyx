@@ -79,13 +79,11 @@ cdef bint searcher_drop_tables(Searcher* searcher) noexcept nogil:
 
 
 cdef void searcher_release(Searcher* searcher) noexcept nogil:
-    """Free all that it owns. It may be used again, and starts cold."""
     searcher_drop_tables(searcher)
     wildcards_free(searcher.wildcards)
     trie_free(searcher.trie)
     prefixes_free(searcher.prefixes)
     buffer_release(&searcher.scratch)
-    searcher_init(searcher, searcher.rules, searcher.budget, searcher.engine)
 
 
 cdef inline size_t searcher_bytes(const Searcher* searcher) noexcept nogil:

@@ -215,31 +215,41 @@ cdef bint mentions(Span text, const char* word, size_t length) noexcept nogil:
     return at < end
 
 
+cdef inline const uint8_t* _usual_value(
+    const Reader* reader, const uint8_t* line, Kind* kind
+) noexcept nogil:
+    """Where the value starts, if the line opens with a common key and a colon; else NULL."""
+    if reader.end - line < 12:
+        return NULL
+    if _has_word(line, "disallow", 8) and line[8] == c":":
+        kind[0], line = DISALLOW, line + 9
+    elif _has_word(line, "user-age", 8) and _has_word(line + 3, "r-agent:", 8):
+        kind[0], line = USER_AGENT, line + 11
+    elif _has_word(line, "allow:", 6):
+        kind[0], line = ALLOW, line + 6
+    elif _has_word(line, "sitemap:", 8):
+        kind[0], line = SITEMAP, line + 8
+    else:
+        return NULL
+    return line + (line[0] == c" ")
+
+
 cdef inline bint read_line(const Reader* reader, Span line, Record* record) noexcept nogil:
     """Read a line, and return whether it has a known key.
 
     Most have a common key and no comment, escape or stray space, and are read in a few steps.
     """
-    cdef const uint8_t* start = line.text
-    cdef const uint8_t* end = start + line.length
-    cdef const uint8_t* value
-    if not line.length or start[0] == c"#":
+    cdef const uint8_t* end = line.text + line.length
+    if not line.length or line.text[0] == c"#":
         return False
-    if reader.end - start < 12 or line.length > GOOGLE_MAX_LINE_BYTES:
+    cdef const uint8_t* value = _usual_value(reader, line.text, &record.kind)
+    if (
+        value == NULL or line.length > GOOGLE_MAX_LINE_BYTES
+        or end_of_plain(reader.text, value, end) < end
+    ):
         return _read_any_line(reader, line, record)
-    if _has_word(start, "disallow", 8) and start[8] == c":":
-        record.kind, value = DISALLOW, start + 9
-    elif _has_word(start, "user-age", 8) and _has_word(start + 3, "r-agent:", 8):
-        record.kind, value = USER_AGENT, start + 11
-    elif _has_word(start, "allow:", 6):
-        record.kind, value = ALLOW, start + 6
-    elif _has_word(start, "sitemap:", 8):
-        record.kind, value = SITEMAP, start + 8
-    else:
-        return _read_any_line(reader, line, record)
-    value += value[0] == c" "
     record.value, record.is_plain = Span(value, end - value), True
-    return end_of_plain(reader.text, value, end) == end or _read_any_line(reader, line, record)
+    return True
 
 
 cdef inline bint next_record(Reader* reader, Record* record) noexcept nogil:
@@ -308,6 +318,8 @@ cdef int document_index(Document* document, Span text, bint google) noexcept nog
     cdef uint32_t rules_end
     cdef bint has_rules = False
     while True:
+        if agent_count(document) and _usual_value(&reader, reader.at, &record.kind):
+            has_rules |= record.kind == ALLOW or record.kind == DISALLOW  # No need to read it.
         if has_rules:
             _skip_to_possible_agent(&reader)
         rules_end = reader.at - text.text
@@ -330,7 +342,7 @@ cdef int document_index(Document* document, Span text, bint google) noexcept nog
                 record.value.text - text.text, record.value.length, reader.at - text.text,
                 text.length, record.line,
             )
-    return buffer_resize(&document.agents, document.agents.size) if group_start > 8 else 0
+    return buffer_resize(&document.agents, document.agents.size) if group_start > 24 else 0
 
 
 cdef inline void document_release(Document* document) noexcept nogil:
