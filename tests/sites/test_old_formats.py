@@ -1,4 +1,4 @@
-"""What commit 0a6ce84 stored opens whole. The files in tests/data were written by it."""
+"""What released commits stored opens whole. Each wrote the files in tests/data with its name."""
 
 import os
 import pickle
@@ -112,9 +112,11 @@ def test_a_migration_that_is_killed_at_any_point_loses_nothing(path):
     assert (status, versions[0], versions[-1]) == (0, 1, 2)
 
 
-def test_pickles(path, monkeypatch):
-    monkeypatch.chdir(path.parent)
-    objects = pickle.loads((ROOT / "tests/data/objects_0a6ce84.pickle").read_bytes())
+@pytest.mark.parametrize(("commit", "name"), [("0a6ce84", "v1.db"), ("36706d2", "v2.db")])
+def test_pickles_and_their_stores(tmp_path, monkeypatch, commit, name):
+    shutil.copy(ROOT / f"tests/data/store_{commit}.db", tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    objects = pickle.loads((ROOT / f"tests/data/objects_{commit}.pickle").read_bytes())
     assert not objects["robots"].allowed("/a", "bot")
     assert not objects["matcher"].allowed("/a")
     assert list(objects["mapping"].judge(list(VERDICTS)[:2], "bot")) == [0, 1]
