@@ -97,10 +97,11 @@ def _status(status: int) -> str:
 
 
 def _site_rows(store: Store, site: str) -> list[tuple[str | int, ...]]:
-    """A row for each stretch of time in which the answer stayed the same."""
+    """A row for each stretch of time in which an origin's answer stayed the same."""
     history = store.history(site)
     if not history:
         return [(site, "unknown" if origin_key(site) else "not a site", "", "", "", "")]
+    history.sort(key=lambda answer: answer.origin)  # Crawls often ask under both schemes in turn.
     return [_row(list(same)) for _, same in groupby(history, lambda answer: answer[:3])]
 
 

@@ -212,6 +212,15 @@ def test_show(store):
     ]
 
 
+def test_show_follows_each_origin_of_a_host(store):
+    store.put(Answer(f"http{'s' * (n % 2)}://b.example", b"", 404, n) for n in range(4))
+    lines = run("sites", "show", store.path, "b.example").stdout.decode().splitlines()
+    assert [" ".join(line.split()) for line in lines[1:]] == [
+        "http://b.example HTTP 404 1970-01-01 00:00:00 fetched 0 1970-01-01 00:00:02",
+        "https://b.example HTTP 404 1970-01-01 00:00:01 fetched 0 1970-01-01 00:00:03",
+    ]
+
+
 @pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="needs root")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_another_user_leaves_no_files_and_sees_each_write():
