@@ -44,7 +44,7 @@ def url_lines(data):
         return
     urls = data.removeprefix(b"\xef\xbb\xbf").splitlines()
     expected = [reference.parse(ROBOTS).allowed(url, "x") for url in urls]
-    origins = [_core.origin_key(url) for url in urls]
+    origins = [_core.is_url(url) and _core.origin_key(url) for url in urls]
     sites = robotsfast.Sites({"example.com": ROBOTS})
     for view in at_page_edges(data):
         for engine in ("scan", "table", "fallback"):
