@@ -107,16 +107,15 @@ class Engine:
         ]
         return found
 
-    def prepare(self, agents: Agents | None, workers: int, use: Use | None, history: bool) -> None:
+    def prepare(self, agents: Agents | None, use: Use | None, history: bool) -> None:
         asked = _asked(self._dialect, agents_for(agents, use), use, history)
         if prepared := self.judges.prepared(asked):
-            prepared.make(worker_count(workers))
+            prepared.make()
 
     def _run(
         self, asked: Asked, parts: Iterable[Part], workers: int, take: Callable[[Part], object]
     ) -> None:
-        workers = worker_count(workers)
-        run_in_order(partial(self.judges.judge, asked, workers=workers), parts, take, workers)
+        run_in_order(partial(self.judges.judge, asked), parts, take, worker_count(workers))
 
 
 @lru_cache(maxsize=256)

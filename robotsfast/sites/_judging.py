@@ -47,13 +47,11 @@ class Judges:
             found = self._prepared[asked] = Prepared(self._source, asked, stamp)
         return found
 
-    def judge(self, asked: Asked, part: Part, workers: int) -> Part:
-        self.run(asked, lambda judge: judge.judge(part), workers)
+    def judge(self, asked: Asked, part: Part) -> Part:
+        self.run(asked, lambda judge: judge.judge(part))
         return part
 
-    def run(
-        self, asked: Asked, work: Callable[[SiteJudge], list[str] | None], workers: int = 1
-    ) -> None:
+    def run(self, asked: Asked, work: Callable[[SiteJudge], list[str] | None]) -> None:
         """Call `work`, which answers as `SiteJudge.judge` does, until it has all that it needs."""
         prepared = self.prepared(asked)
         kind: _Kind = (asked, prepared.stamp, prepared.book()) if prepared else (asked, None, None)
@@ -64,7 +62,7 @@ class Judges:
                     judge = self._new(kind)
                 loaded = self._fill(judge, asked, hosts)
                 if prepared:
-                    prepared.note_loaded(loaded, workers)
+                    prepared.note_loaded(loaded)
             if prepared and (book := prepared.book()) is not kind[2]:
                 judge = self._take(kind := (asked, prepared.stamp, book))
         self._give_back(judge, kind)

@@ -83,11 +83,11 @@ class Prepared:
         self._mapped = _state(status), book
         return book
 
-    def note_loaded(self, answer_count: int, workers: int) -> None:
+    def note_loaded(self, answer_count: int) -> None:
         """Count answers that were loaded for want of the file, and make it once it is due."""
         self._loaded += answer_count
         if self._maker_pid == os.getpid():  # Another thread, which this one would only slow.
-            self.make(workers)
+            self.make()
         if not self._folder or self._loaded < _LEAST_ANSWERS:
             return
         due = self._answer_count // _SHARE_LOADED
@@ -99,9 +99,9 @@ class Prepared:
             in_all = os.fstat(tally.fileno()).st_size * _ANSWERS_PER_MARK
             if self._loaded >= min(due, _LEAST_ANSWERS_OF_HUGE_STORE) and in_all >= due:
                 tally.truncate(0)
-                self.make(workers)
+                self.make()
 
-    def make(self, workers: int) -> None:
+    def make(self) -> None:
         """Make the file, or wait for whoever is. If that fails, sites are loaded as before."""
         if not (folder := self._folder):
             return
@@ -113,17 +113,16 @@ class Prepared:
                 stop_if_abandoned()
                 with suppress(Timeout), FileLock(self._path("lock"), timeout=0.2):
                     if not self.book():
-                        self._write(workers)
+                        self._write()
                         trim_cache(folder, keep=self._name)
                     return
         except (OSError, OverflowError):  # No room on the disk, or in a book.
             self._folder = None
 
-    def _write(self, workers: int) -> None:
+    def _write(self) -> None:
         book, draft = Book(question_of(self._asked)), self._path("draft")
-        pages, done = Drafter(self._asked).every_draft(self._store, self.stamp), 0
-        if workers > 1:  # Reading the store holds the GIL, and packing does not.
-            pages = read_ahead(pages, 2)
+        # Reading the store holds the GIL and packing does not, so they can overlap.
+        pages, done = read_ahead(Drafter(self._asked).every_draft(self._store, self.stamp), 2), 0
         try:
             self._maker_pid = os.getpid()
             with (

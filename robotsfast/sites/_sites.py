@@ -226,15 +226,10 @@ class Sites:
         self._engine.judges.run(asked, lambda judge: work(judge.book))
 
     def prepare(
-        self,
-        agents: Agents | None = None,
-        workers: int = 1,
-        *,
-        use: Use | None = None,
-        history: bool = False,
+        self, agents: Agents | None = None, *, use: Use | None = None, history: bool = False
     ) -> None:
         """Prepare a store's rules now, as a large job would. `history` is for `as_of`."""
-        self._engine.prepare(agents, workers, use, history)
+        self._engine.prepare(agents, use, history)
 
     def robots(self, url: str | bytes, as_of: Moment | None = None) -> Robots | None:
         """The robots.txt that governs a URL, read afresh; None if its site is unknown.

@@ -138,8 +138,7 @@ def test_urls_that_a_sites_sieve_settles_agree_with_the_reference(dialect):
         assert [found.rules[index] for index in found.rule_indexes] == rules, body
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_histories_are_prepared_whole_across_pages(tmp_path, folder, monkeypatch, workers):
+def test_histories_are_prepared_whole_across_pages(tmp_path, folder, monkeypatch):
     """Pages are cut by count and by size, and bodies are shared across them and forgotten."""
     for name, value in {"PAGE_HOSTS": 7, "PAGE_BYTES": 60, "MAX_REMEMBERED_BYTES": 3000}.items():
         monkeypatch.setattr(_books, f"_{name}", value)
@@ -157,7 +156,7 @@ def test_histories_are_prepared_whole_across_pages(tmp_path, folder, monkeypatch
     urls = [f"{scheme}s{n}.test/{n % 2}/" for n in range(800) for scheme in schemes]
     for as_of in (None, 1.2e9):
         sites = Sites.open(store)
-        sites.prepare("alpha", workers, history=as_of is not None)
+        sites.prepare("alpha", history=as_of is not None)
         files = [sites.robots(url, as_of) for url in urls]
         wanted = [f.allowed(url, "alpha") if f else 2 for f, url in zip(files, urls, strict=True)]
         assert sites.judge(urls, "alpha", as_of=as_of) == bytes(wanted)
