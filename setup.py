@@ -17,13 +17,16 @@ DIRECTIVES = {
     "wraparound": False,
 }
 
-# Some Pythons build with -O2, which leaves the inner loops rolled.
+# Some Pythons build with -O2, which leaves the inner loops rolled. And in a file this large, GCC
+# would stop inlining before it came to some of the hottest calls (test_six_files).
+FLAGS = ["-O3", "--param=inline-unit-growth=200", "-g0", "-Wno-sign-compare"]
+
 core = Extension(
     "robotsfast._core",
     sources=["src_c/_core.pyx"],
     include_dirs=["src_c", numpy.get_include()],
     depends=sorted(path.as_posix() for path in Path("src_c").rglob("*.h")),
-    extra_compile_args=[] if sys.platform == "win32" else ["-O3", "-g0", "-Wno-sign-compare"],
+    extra_compile_args=[] if sys.platform == "win32" else FLAGS,
 )
 
 setup(ext_modules=cythonize([core], build_dir="build", compiler_directives=DIRECTIVES))

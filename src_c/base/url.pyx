@@ -89,39 +89,39 @@ cdef Url _locate_unusual(const uint8_t* text, const uint8_t* end) noexcept nogil
     return Url(text, find_any(text, find_authority(text, end), end, c"/", c"?", c"#"), end)
 
 
-cdef inline const uint8_t* _find_path(
-    const uint8_t* text, const uint8_t* host, const uint8_t* end
-) noexcept nogil:
-    """Hosts are often either side of 16 bytes long, so 32 are searched with no branch."""
-    cdef const uint8_t* second = <const uint8_t*>rf_if_below(
-        end - host, 32, <size_t>(end - 16), <size_t>(host + 16)
-    )
-    if rf_unlikely(second < host):
-        return find_any(text, host, end, c"/", c"?", c"#")
-    cdef uint64_t near = rf_mask_of(host, c"/", c"?", c"#")
-    cdef uint64_t far = rf_mask_of(second, c"/", c"?", c"#")
-    if rf_unlikely(not near | far):
-        return find_any(text, second + 16, end, c"/", c"?", c"#")
-    return <const uint8_t*>rf_if_below(
-        0, near != 0, <size_t>host, <size_t>second
-    ) + first_marked(rf_if_below(0, near != 0, near, far))
+cdef inline const uint8_t* _usual_host(Span span) noexcept nogil:
+    """Where the host starts, in a URL of 16 bytes or more that is plainly http(s); else NULL."""
+    if span.length < 16 or span.text[span.length - 1] <= c" ":
+        return NULL
+    cdef uint64_t word = rf_load8(span.text)
+    cdef bint secure = word == HTTPS_WORD
+    return span.text + 7 + secure if secure | (word << 8 == HTTP_WORD << 8) else NULL
 
 
 cdef inline Url locate(Span span) noexcept nogil:
     """Find the path of an absolute URL, "//host/path", "host/path" or a bare path."""
-    cdef const uint8_t* text = span.text
-    cdef const uint8_t* end
-    cdef uint64_t word
-    cdef bint secure
-    if rf_unlikely(text == NULL):
+    if rf_unlikely(span.text == NULL):
         return Url(NULL, NULL, NULL)
-    end = text + span.length
-    if span.length >= 16 and (end - 1)[0] > c" ":
-        word = rf_load8(text)
-        secure = word == HTTPS_WORD
-        if secure | (word << 8 == HTTP_WORD << 8):
-            return Url(text, _find_path(text, text + 7 + secure, end), end)
-    return _locate_unusual(text, end)
+    cdef const uint8_t* host = _usual_host(span)
+    cdef const uint8_t* end = span.text + span.length
+    if host == NULL:
+        return _locate_unusual(span.text, end)
+    return Url(span.text, find_any(span.text, host, end, c"/", c"?", c"#"), end)
+
+
+cdef inline Url locate_on_any_site(Span span) noexcept nogil:
+    """As `locate`. Mixed hosts are either side of 16 bytes long, so it reads 32 with no branch."""
+    cdef const uint8_t* host = _usual_host(span)
+    if rf_unlikely(host == NULL or span.length < 24):
+        return locate(span)
+    cdef const uint8_t* end = span.text + span.length
+    cdef size_t further = rf_if_below(end - host, 32, end - host - 16, 16)
+    cdef uint64_t near = rf_mask_of(host, c"/", c"?", c"#")
+    cdef uint64_t far = rf_mask_of(host + further, c"/", c"?", c"#")
+    if rf_unlikely(not near | far):
+        return locate(span)
+    host += rf_if_below(0, near != 0, 0, further)
+    return Url(span.text, host + first_marked(rf_if_below(0, near != 0, near, far)), end)
 
 
 cdef inline size_t start_bytes(Url url) noexcept nogil:

@@ -194,9 +194,14 @@ cdef inline int32_t search_trie(Searcher* searcher, Url url, bint verdict_only) 
     return _fall_back(searcher, url, verdict_only) if outcome == USE_FALLBACK else outcome
 
 
-cdef inline int32_t search_one(
-    Searcher* searcher, Url url, bint verdict_only, bint is_sieved=False
-) noexcept nogil:
+cdef inline int32_t _scan_one(Searcher* searcher, Url url, bint is_sieved) noexcept nogil:
+    if not is_sieved and is_ruled_out(&searcher.sieve, url):
+        searcher.fuel -= SIEVE_COST_PER_URL
+        return searcher.sieve.outcome
+    return scan_rules(searcher.rules, url, &searcher.scratch, &searcher.fuel)
+
+
+cdef inline int32_t search_one(Searcher* searcher, Url url, bint verdict_only) noexcept nogil:
     """A URL's outcome, or NO_MEMORY. A missing URL gets 0.
 
     With `verdict_only`, which is faster, only the outcome's lowest bit means anything.
@@ -205,10 +210,7 @@ cdef inline int32_t search_one(
     if rf_unlikely(url.text == NULL):
         return 0
     if searcher.fuel >= 0:
-        if not is_sieved and is_ruled_out(&searcher.sieve, url):
-            searcher.fuel -= SIEVE_COST_PER_URL
-            return searcher.sieve.outcome
-        outcome = scan_rules(searcher.rules, url, &searcher.scratch, &searcher.fuel)
+        outcome = _scan_one(searcher, url, False)
         if outcome != OUT_OF_FUEL:
             return outcome
     outcome = search_trie(searcher, url, verdict_only)
@@ -253,14 +255,15 @@ cdef int search_many(
 ) noexcept nogil:
     """As `search_one` for any number of URLs, and several times faster once hot."""
     cdef size_t done = 0, size
+    cdef Url url
     searcher_expect(searcher, count)
+    while done < count and searcher.fuel >= 0:
+        url = urls[done]
+        outcomes[done] = 0 if url.text == NULL else _scan_one(searcher, url, is_sieved)
+        if outcomes[done] == NO_MEMORY:
+            return NO_MEMORY
+        done += outcomes[done] != OUT_OF_FUEL
     while done < count:
-        if searcher.fuel >= 0 or count - done < 4:
-            outcomes[done] = search_one(searcher, urls[done], verdict_only, is_sieved)
-            if outcomes[done] == NO_MEMORY:
-                return NO_MEMORY
-            done += 1
-            continue
         size = min(count - done, <size_t>BLOCK)
         if _search_block(searcher, urls + done, size, verdict_only, outcomes + done) < 0:
             return NO_MEMORY

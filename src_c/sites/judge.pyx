@@ -247,7 +247,7 @@ cdef class SiteJudge:
         if hot == NULL or buffer_room(&self.part.missing, count * sizeof(uint32_t)) == NULL:
             return NO_MEMORY
         for i in range(count):
-            urls[i] = locate(self.part.span(indexes[i]))
+            urls[i] = locate_on_any_site(self.part.span(indexes[i]))
             size += 16 + (urls[i].end - urls[i].text)
         if self.part.is_one_site:
             self._find_one_step(indexes, urls, count, steps)
