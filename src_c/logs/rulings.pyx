@@ -246,7 +246,7 @@ cdef class LogRulings:
     cdef int32_t rule_once(self) except -1 nogil:
         """Try one file for each waiting job. Returns how many lack theirs; they go on waiting."""
         cdef Pages* pages = &self.book.pages
-        cdef Span no_host = Span(<const uint8_t*>"", 0)
+        cdef Span no_host = Span(pages.data, 0)
         cdef const Site* site = NULL
         cdef const Step* only_step = NULL  # One undated file needs no search.
         cdef int32_t i, index, count = self.waiting_count, missing = 0
@@ -277,7 +277,7 @@ cdef class LogRulings:
         return missing
 
     cdef void touch_sites(self, const int32_t* indexes, size_t count) noexcept nogil:
-        """Load the jobs' slots in the book, then their sites and the files that follow those."""
+        """Load the jobs' slots in the book, then their sites, then their files."""
         cdef const Pages* pages = &self.book.pages
         cdef size_t[LOG_STAGE_JOBS] places
         cdef size_t i
