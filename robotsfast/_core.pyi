@@ -326,6 +326,7 @@ ROBOTS_PATH: Final[str]
 LOG_COLUMNS: Final[tuple[str, ...]]
 LOG_VERDICTS: Final[tuple[str, ...]]
 
+def may_be_masked(address: bytes) -> bool: ...
 def split_log(block: Buffer, format: LogFormat) -> tuple[bytes, bytes]:
     """Each record of a block, unjudged, as JSON Lines and as CSV. For tests and fuzzing."""
 

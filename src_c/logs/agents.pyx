@@ -23,9 +23,9 @@ cdef inline bint log_cuts_word(Span header, size_t start, size_t length) noexcep
     cdef const uint8_t* at = header.text + start
     cdef const uint8_t* end = at + length
     if start and log_is_alphanumeric(at[0]) and log_is_alphanumeric((at - 1)[0]):
-        if log_is_letter(at[0]) == log_is_letter((at - 1)[0]):
+        if is_letter(at[0]) == is_letter((at - 1)[0]):
             return True
-    return start + length < header.length and log_is_letter((end - 1)[0]) and log_is_letter(end[0])
+    return start + length < header.length and is_letter((end - 1)[0]) and is_letter(end[0])
 
 
 @cython.final

@@ -42,6 +42,12 @@ cdef inline bint log_may_be_masked(const uint8_t* address) noexcept nogil:
     return address[15] == 0 if is_ipv4 else rf_load8(address + 8) == 0
 
 
+def may_be_masked(bytes address not None):
+    if len(address) != 16:
+        raise ValueError("an address has 16 bytes")
+    return log_may_be_masked(address)
+
+
 @cython.final
 cdef class LogIdentities:
     """`look_up` gives the owner of each address in a list, or None when it will give no more."""

@@ -495,7 +495,7 @@ cdef class LogRulings:
         if self.order_at.count == LOG_MAX_CACHED or self.orders.size > LOG_MAX_ORDER_BYTES:
             index_clear(&self.order_at)
             self.orders.size = 0
-        memcpy(push_zeros(&self.orders, len(text)), <const char*>text, len(text))
+        push_bytes(&self.orders, <const char*>text, len(text))
         return log_remember(&self.order_at, signature, self.orders.size - len(text))
 
     cdef int ask_bot(self, Span header, Span group, uint64_t key) except -1 with gil:

@@ -103,12 +103,8 @@ cdef struct LogReading:
     LogRank rank
 
 
-cdef inline bint log_is_letter(uint8_t byte) noexcept nogil:
-    return c"a" <= byte | 32 <= c"z"
-
-
 cdef inline bint log_is_alphanumeric(uint8_t byte) noexcept nogil:
-    return log_is_letter(byte) or c"0" <= byte <= c"9"
+    return is_letter(byte) or c"0" <= byte <= c"9"
 
 
 cdef inline const uint8_t* log_name_end(const uint8_t* at, const uint8_t* end) noexcept nogil:
@@ -120,9 +116,9 @@ cdef inline const uint8_t* log_name_end(const uint8_t* at, const uint8_t* end) n
 cdef inline bint log_is_version(const uint8_t* at, const uint8_t* end) noexcept nogil:
     """Whether a word is a number or a dash, as "v1.2" and "10_15" are and "360Spider" is not."""
     cdef int letters = 0
-    cdef bint opens_with_letter = at[0] > 127 or (log_is_letter(at[0]) and at[0] | 32 != c"v")
+    cdef bint opens_with_letter = at[0] > 127 or (is_letter(at[0]) and at[0] | 32 != c"v")
     while at < end and not opens_with_letter:
-        letters += log_is_letter(at[0])
+        letters += is_letter(at[0])
         at += 1
     return letters < 3 and not opens_with_letter
 
@@ -136,7 +132,7 @@ cdef bint log_is_host(const uint8_t* start, const uint8_t* end) noexcept nogil:
         2 <= end - at <= 7
         and at - start >= 3
         and (at - 1)[0] == c"."
-        and (log_is_letter((at - 2)[0]) or (log_is_letter(start[0]) and (at - 3)[0] != c"."))
+        and (is_letter((at - 2)[0]) or (is_letter(start[0]) and (at - 3)[0] != c"."))
         and not (start[2] == c"." and start + 3 < at)
         and not log_starts(log_span(start, end), b"com.", 4)
     )
@@ -240,7 +236,7 @@ cdef class LogSigns:
         for i in range(min(word.length, <size_t>LOG_MAX_WORD_BYTES)):
             if i == name_length:
                 name_end = size
-            if log_is_letter(word.text[i]):
+            if is_letter(word.text[i]):
                 letters[size] = word.text[i] | 32
                 size += 1
             elif letters[size - 1] != c" ":

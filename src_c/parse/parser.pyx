@@ -215,6 +215,11 @@ cdef bint mentions(Span text, const char* word, size_t length) noexcept nogil:
     return at < end
 
 
+cdef inline bint mentions_preferences(const Document* document) noexcept nogil:
+    """False only if it has no Content-Signal or Content-Usage line."""
+    return mentions(document.text, "content-", 8)
+
+
 cdef inline const uint8_t* _usual_value(
     const Reader* reader, const uint8_t* line, Kind* kind
 ) noexcept nogil:

@@ -107,14 +107,4 @@ def access_codes(Robots robots not None, tuple agents not None, search):
 
 
 def may_state_preferences(Robots robots not None):
-    cdef Span text = robots.file.document.text
-    cdef const uint8_t* end = text.text + text.length
-    cdef const uint8_t* at = text.text + min(text.length, 7)
-    while True:
-        at = find_any(text.text, at, end, c"-", c"-", c"-")  # The eighth byte of both keys.
-        if at == end:
-            return False
-        if lower_case((at - 7)[0]) == c"c":
-            if _kind_of(Span(at - 7, end - at + 7)) in (CONTENT_SIGNAL, CONTENT_USAGE):
-                return True
-        at += 1
+    return mentions_preferences(&robots.file.document)

@@ -347,7 +347,7 @@ cdef class Book:
         cdef size_t at
         self.pages.layout.slots_at = self._next_offset() * UNIT_BYTES
         for at in range(0, size, piece):
-            memcpy(push_zeros(&self.data, piece), <const uint8_t*>self.pages.slots + at, piece)
+            push_bytes(&self.data, <const uint8_t*>self.pages.slots + at, piece)
             write(self.take())
         push_zeros(&self.data, -self.data.size % SUMMED_BYTES)
         write(self._take(SUMMED_BYTES))

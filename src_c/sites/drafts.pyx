@@ -45,7 +45,7 @@ cdef class Draft:
         self, Question question not None, list rows not None, dict known not None, read_bodies,
         dict covered not None, order, bint has_history, size_t max_bytes,
     ):
-        self.numbers, self.known_count, self.owners = {}, len(known), [rows]
+        self.numbers, self.known_count, self.owners = {}, len(known), []
         cdef Py_ssize_t start = 0, stop
         cdef DraftSite site
         cdef uint8_t bits, seen
@@ -56,7 +56,7 @@ cdef class Draft:
                 raise ValueError("a row has eight values")
             while stop < len(rows) and <str?>rows[stop][7] == <str?>row[7]:
                 stop += 1
-            self._hold(read_url(row[7], &site.host), row[7])
+            self.owners.append(read_url(row[7], &site.host))
             site.step_count = seen = 0
             if stop - start > 1:
                 for bits, row in order(rows[start:stop]):
@@ -73,11 +73,6 @@ cdef class Draft:
         buffer_release(&self.sites)
         buffer_release(&self.steps)
         buffer_release(&self.texts)
-
-    cdef inline int _hold(self, owner, original) except -1:
-        if owner is not original:
-            self.owners.append(owner)
-        return 0
 
     cdef int _add_step(self, tuple row, uint8_t schemes, dict known) except -1:
         cdef int standing = row[0]

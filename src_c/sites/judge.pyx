@@ -55,7 +55,8 @@ cdef class _HotFile:
         return <_Engine*>self.engines.data + index
 
     cdef int load(self, const PackedFile* file, bint google, Budget* tables) except -1:
-        file = <PackedFile*>memcpy(push_zeros(&self.copy, file.size), file, file.size)
+        push_bytes(&self.copy, file, file.size)
+        file = <PackedFile*>self.copy.data
         cdef const Program* program = first_program(file)
         cdef _Engine* engine
         # Searchers point at their rules, so the engines must not move.

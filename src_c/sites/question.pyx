@@ -128,7 +128,7 @@ cdef class Question:
             name = span_of_held(<PyObject*>self.usage_group)
             if has_group(document, name):
                 count += self._pack_rules(packer, document, name, self.preference_reason, 0)
-            if obeyed_count and mentions(document.text, "content-", 8):
+            if obeyed_count and mentions_preferences(document):
                 for i in range(obeyed_count):
                     count += self._pack_both_preferences(packer, document, self._name(packer, i))
         if (packer.out.size - start) >> 32:

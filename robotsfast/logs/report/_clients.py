@@ -6,6 +6,7 @@ from bisect import bisect_left
 from ipaddress import IPv6Address
 from typing import Any, NamedTuple
 
+from robotsfast._core import may_be_masked
 from robotsfast.logs._proxies import CDNS, PRIVATE, ranges_of
 
 _IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"
@@ -90,8 +91,7 @@ class Client(NamedTuple):
     @property
     def may_be_masked(self) -> bool:
         """Whether it is what anonymising leaves of all the addresses of a network."""
-        zeros = 1 if self.address.startswith(_IPV4_IN_IPV6) else 8
-        return not (self.is_network or any(self.address[-zeros:]))
+        return not self.is_network and may_be_masked(self.address)
 
     @property
     def header_count(self) -> int:
