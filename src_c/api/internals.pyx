@@ -94,7 +94,7 @@ def force_engine(Matcher matcher not None, engine):
     matcher._free_searchers()
     matcher.engine = {
         "any": ANY_ENGINE, "scan": ONLY_SCAN, "table": SKIP_SCAN, "fallback": ONLY_FALLBACK,
-        "prefixes": WITH_PREFIXES,
+        "ranks": WITH_RANKS, "prefixes": WITH_PREFIXES,
     }[engine]
 
 

@@ -5,10 +5,10 @@
 # and no places. A step is the base's step, already in the table, plus the few places that survive
 # the byte.
 #
-# A table for verdicts keeps the best rank so far in the base, and drops whatever cannot beat it.
-# That rank is rounded up to the next change of verdict, so there are few of them. A table for
-# deciding lines would need a copy of each state for each rule, so there a state's rank is only
-# what its last byte matched, and whoever steps through it keeps the best.
+# A table keeps the best rank so far in the base, and drops whatever cannot beat it. For verdicts,
+# that rank is rounded up to the next change of verdict, so there are few of them. For deciding
+# lines it may take a copy of each state for each rule. A table of ranks takes no copies, but its
+# steps are slower: a state's rank is only what its last byte matched, and the caller keeps the best.
 #
 # The table is stored by column (byte class), so a step is one load whose only dependence on the
 # last step is its index. There can be exponentially many states; when the budget, the 16-bit
@@ -36,12 +36,17 @@ cdef enum:
     NOT_NORMAL_COLUMN = 1
     END_COLUMN = 2
 
+cdef enum TableKind:
+    OF_LINES
+    OF_VERDICTS
+    OF_RANKS
+
 # Shared between threads; `used` changes atomically.
 cdef struct Budget:
     int64_t limit
     int64_t used
 
-# What a table for deciding lines tells about a state.
+# What a table of ranks tells about a state.
 cdef struct Ranks:
     uint64_t matched
     uint64_t reach  # No later byte can match anything better.
@@ -67,7 +72,7 @@ cdef struct Table:
     (uint16_t*)[256] raw_columns  # By byte of a URL as given; "#" ends the path.
     (uint16_t*)[256] normal_columns  # By byte of a normalised path; "#" ends it.
     _State* states  # The one allocation, which also holds the next three.
-    void* answers  # By state: an int32_t outcome if `verdict_only`, else Ranks.
+    void* answers  # By state: Ranks, or else an int32_t outcome.
     uint16_t* slots  # An open-addressed index of `states`, twice their capacity.
     uint16_t* cells
     Buffer items  # uint64_t
@@ -81,7 +86,7 @@ cdef struct Table:
     int64_t work
     uint32_t start  # The state after the leading "/".
     uint64_t start_rank  # The best rank matched by then.
-    bint verdict_only
+    TableKind kind
     bint google
     bint frozen
     bint over_budget
@@ -107,7 +112,7 @@ cdef inline uint16_t* _column(const Table* table, size_t column) noexcept nogil:
 
 
 cdef inline size_t _answer_bytes(const Table* table) noexcept nogil:
-    return sizeof(int32_t) if table.verdict_only else sizeof(Ranks)
+    return sizeof(Ranks) if table.kind == OF_RANKS else sizeof(int32_t)
 
 
 cdef inline int64_t _block_bytes(const Table* table, size_t capacity) noexcept nogil:
@@ -198,12 +203,14 @@ cdef void _fill_answer(Table* table, size_t state) noexcept nogil:
         for allow in range(2):
             reach[allow] = max(reach[allow], node_at(table.trie, items[i] >> 32).reach[allow])
     # A base is its own base. Its answer is still zeros here, so reading it changes nothing.
-    if not table.verdict_only:
+    if table.kind == OF_VERDICTS:
+        reach[allows(facts.best)] = 0
+    if table.kind == OF_RANKS:
         ranks[state] = Ranks(facts.best, max(reach[0], reach[1], ranks[facts.base].reach))
-    elif reach[not allows(facts.best)] > facts.best or outcomes[facts.base] == UNSETTLED:
+    elif max(reach[0], reach[1]) > facts.best or outcomes[facts.base] == UNSETTLED:
         outcomes[state] = UNSETTLED
     else:
-        outcomes[state] = allows(facts.best)
+        outcomes[state] = outcome_of(facts.best)
 
 
 cdef void _fill_new_row(Table* table, size_t state) noexcept nogil:
@@ -325,9 +332,11 @@ cdef size_t _tidy(Table* table, uint64_t* items, size_t count, uint64_t best) no
 cdef uint32_t _finish(Table* table, _Draft* draft, uint32_t base) noexcept nogil:
     """The state for a draft that adds to `base`, or to nothing if that is 0."""
     cdef uint64_t kept = table.states[base].best if base else NO_MATCH  # The base's rank.
-    cdef bint improved = table.verdict_only and (not base or draft.best != kept)
+    cdef bint improved = table.kind != OF_RANKS and (not base or draft.best != kept)
     if improved:
-        kept = draft.best = top_of_verdict(table.trie, draft.best)
+        if table.kind == OF_VERDICTS:
+            draft.best = top_of_verdict(table.trie, draft.best)
+        kept = draft.best
     if not base or improved or draft.star_count:
         if base:
             _inherit(table, draft, base)
@@ -391,9 +400,7 @@ cdef uint32_t table_step(Table* table, uint32_t state, uint8_t byte) noexcept no
     return target
 
 
-cdef Table* table_new(
-    const Trie* trie, bint google, bint verdict_only, Budget* budget
-) noexcept nogil:
+cdef Table* table_new(const Trie* trie, bint google, TableKind kind, Budget* budget) noexcept nogil:
     """NULL if memory runs out. If the budget does, `start` is NO_ROOM."""
     cdef Table* table = <Table*>allocate_zeros(1, sizeof(Table))
     cdef _Draft draft
@@ -403,7 +410,7 @@ cdef Table* table_new(
     table.trie = trie
     table.budget = budget
     table.google = google
-    table.verdict_only = verdict_only
+    table.kind = kind
     table.state_count = FIRST_STATE
     table.max_states = MAX_STATES
     table.column_count = END_COLUMN + 1

@@ -13,7 +13,7 @@ cdef enum:
     MAX_LANE_BYTES = 1 << 16  # Longer paths go alone, which bounds the normalised copies.
     USE_FALLBACK = -2  # In place of an outcome.
 
-# A table's answers. Code that takes one is compiled twice: for verdicts and for deciding lines.
+# A table's answers. Code that takes one is compiled twice: for outcomes and for ranks.
 ctypedef fused Answer:
     int32_t
     Ranks
@@ -88,7 +88,7 @@ cdef size_t _build_word(
             if target == NO_ROOM:
                 return NO_ROOM
         state = target
-        if not table.verdict_only:
+        if table.kind == OF_RANKS:
             best[0] = max(best[0], (<Ranks*>table.answers)[state].matched)
     return state
 
@@ -143,7 +143,7 @@ cdef inline int32_t _run_one(
 
 cdef inline int32_t run_one(Table* table, Url url, Buffer* scratch) noexcept nogil:
     """A URL's outcome, USE_FALLBACK or NO_MEMORY."""
-    if table.verdict_only:
+    if table.kind != OF_RANKS:
         return _run_one(table, <const int32_t*>table.answers, url, scratch)
     return _run_one(table, <const Ranks*>table.answers, url, scratch)
 
@@ -310,6 +310,6 @@ cdef int run_block(
 
     Returns NO_MEMORY, or 0 if none needs the fallback.
     """
-    if table.verdict_only:
+    if table.kind != OF_RANKS:
         return _run_block(table, <const int32_t*>table.answers, urls, count, outcomes, scratch)
     return _run_block(table, <const Ranks*>table.answers, urls, count, outcomes, scratch)

@@ -3,7 +3,7 @@
 # A searcher scans until it has spent what building would cost, then builds the trie and lets a
 # table grow. A path that the table has no room for goes to the fallback; once that has cost many
 # times what the table did, the table starts afresh, in case the paths have changed. All three
-# give the same answers.
+# give the same answers. A table of lines that fills up is replaced at once by one of ranks.
 #
 # If plain prefixes fill the table, or are so many that they would, they move out of the trie
 # to `prefixes`. A path then gets the better of the two answers.
@@ -18,6 +18,7 @@ cdef enum:
     SCAN_COST_PER_URL = 16
     SIEVE_COST_PER_URL = 2
     FALLBACK_BYTES_PER_STATE = 1024  # Bytes through the fallback that pay to rebuild a state.
+    MAX_LINE_STATES = 1 << 11  # In a table of lines; tuned on test_six_files.
     KEPT_SCRATCH_BYTES = 1 << 16
 
 # When plain prefixes move to `prefixes`; tuned on test_largest_files.
@@ -30,6 +31,7 @@ cdef enum Engine:
     ANY_ENGINE
     ONLY_SCAN  # The rest are for tests.
     SKIP_SCAN
+    WITH_RANKS
     ONLY_FALLBACK
     WITH_PREFIXES
 
@@ -46,6 +48,7 @@ cdef struct Searcher:
     int64_t fallback_bytes
     Sieve sieve
     Engine engine
+    bint needs_ranks
     bint has_many_plain_bytes  # The trie holds MANY_PLAIN_BYTES of prefixes.
     bint has_news  # A table was made or refused memory. The owner may clear this.
 
@@ -56,7 +59,7 @@ cdef void searcher_init(
     memset(searcher, 0, sizeof(Searcher))
     searcher.rules = rules
     searcher.budget = budget
-    searcher.engine = engine
+    searcher.engine, searcher.needs_ranks = engine, engine == WITH_RANKS
     if engine <= ONLY_SCAN:
         sieve_start(&searcher.sieve)
         sieve_add(&searcher.sieve, rules)
@@ -139,9 +142,12 @@ cdef int _build(Searcher* searcher) noexcept nogil:
 cdef Table* _make_table(Searcher* searcher, bint verdict_only) noexcept nogil:
     if searcher.trie == NULL and _build(searcher) < 0:
         return NULL
-    cdef Table* table = table_new(
-        searcher.trie, searcher.rules.google, verdict_only, searcher.budget
-    )
+    cdef TableKind kind = OF_VERDICTS if verdict_only else OF_LINES
+    if kind == OF_LINES and (searcher.needs_ranks or searcher.has_many_plain_bytes):
+        kind = OF_RANKS
+    cdef Table* table = table_new(searcher.trie, searcher.rules.google, kind, searcher.budget)
+    if table != NULL and kind == OF_LINES:
+        table.max_states = MAX_LINE_STATES
     if table != NULL and searcher.engine == ONLY_FALLBACK:
         table.start = NO_ROOM
     if table != NULL and searcher.has_many_plain_bytes:
@@ -175,7 +181,8 @@ cdef int32_t _fall_back(Searcher* searcher, Url url, bint verdict_only) noexcept
     if table != NULL and table.frozen:
         searcher.has_news |= table.over_budget and searcher.fallback_bytes == 0
         searcher.fallback_bytes += 16 + path.length
-        if searcher.fallback_bytes > (
+        searcher.needs_ranks |= table.kind == OF_LINES
+        if table.kind == OF_LINES or searcher.fallback_bytes > (
             <int64_t>(table.state_count + 256) * FALLBACK_BYTES_PER_STATE + 16 * table.work
         ):
             table_free(table)

@@ -37,7 +37,7 @@ def test_every_pair_of_small_patterns():
     for first, second in combinations(patterns, 2):
         for keys in (("Allow", "Disallow"), ("Disallow", "Allow")):
             body = file_of(zip(keys, (first, second), strict=True))
-            assert_agrees(body, paths, engines=("scan", "table", "fallback"))
+            assert_agrees(body, paths, engines=("scan", "table", "ranks", "fallback"))
 
 
 @pytest.mark.parametrize("seed", range(40))
