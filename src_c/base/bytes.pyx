@@ -22,6 +22,7 @@ cdef extern from "base/simd.h" nogil:
     void rf_keep_in_step(size_t a, size_t b, size_t c, size_t d)
     uint64_t rf_mask_of(const uint8_t* at, uint8_t a, uint8_t b, uint8_t c)
     uint64_t rf_bitmap_of(const uint8_t* at, uint8_t a, uint8_t b, uint8_t c)
+    void rf_sum_products(const uint8_t* at, size_t length, const uint8_t* key, uint64_t* sums)
     bint rf_same_long(const uint8_t* a, const uint8_t* b, size_t length)
     unsigned rf_count_marked(uint64_t mask)
     uint64_t rf_mask_of_line_starts(const uint8_t* at)
@@ -56,6 +57,11 @@ cdef struct Buffer:
 
 cdef inline void* allocate_zeros(size_t count, size_t size) noexcept nogil:
     return PyMem_RawCalloc(count, size)
+
+
+cdef inline void* cache_aligned(void* memory) noexcept nogil:
+    """The start of the first whole cache line. `memory` needs 64 bytes to spare."""
+    return <void*>((<size_t>memory + 63) // 64 * 64)
 
 
 cdef inline void release(void* memory) noexcept nogil:

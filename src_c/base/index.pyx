@@ -7,7 +7,7 @@
 # Keys come from strangers, so the hash is seeded afresh in each process. A hash is never 0, which
 # marks a free slot.
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 import os
@@ -25,6 +25,7 @@ cdef struct Index:
     size_t slot_bytes
 
 cdef uint64_t[3] HASH_SEEDS = memoryview(os.urandom(24)).cast("Q").tolist()
+cdef uint64_t[8] BLOCK_KEY = memoryview(os.urandom(64)).cast("Q").tolist()
 
 
 cdef inline uint64_t _mix(
@@ -57,6 +58,19 @@ cdef inline uint64_t _hash(Span key, uint64_t ignored, const uint64_t* seeds) no
 
 cdef inline uint64_t hash_bytes(Span key) noexcept nogil:
     return _hash(key, 0, HASH_SEEDS)
+
+
+cdef inline uint64_t hash_padded(Span key) noexcept nogil:
+    """Another hash, quicker for long keys of mixed lengths. It reads up to 64 bytes past one."""
+    cdef uint64_t state = HASH_SEEDS[1] + key.length * HASH_SEEDS[2]
+    cdef uint64_t[2] sums
+    cdef int64_t left = key.length
+    while True:
+        rf_sum_products(key.text, rf_if_below(left, 64, left, 64), <uint8_t*>BLOCK_KEY, sums)
+        state = _mix(state, sums[0], sums[1], 0, HASH_SEEDS[0])
+        key.text, left = key.text + 64, left - 64
+        if left <= 0:
+            return state | <uint64_t>1 << 63
 
 
 cdef inline uint64_t hash_seeded(Span key, const uint64_t* seeds) noexcept nogil:

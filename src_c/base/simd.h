@@ -13,6 +13,7 @@ typedef uint8x16_t rf_bytes;
 #define rf_load16(at) vld1q_u8(at)
 #define rf_splat(byte) vdupq_n_u8(byte)
 #define rf_or(a, b) vorrq_u8(a, b)
+#define rf_and(a, b) vandq_u8(a, b)
 #define rf_xor(a, b) veorq_u8(a, b)
 #define rf_is_zero(a) (rf_mask(vtstq_u8(a, a)) == 0)
 #define rf_and_not(a, b) vbicq_u8(a, b)
@@ -27,6 +28,7 @@ typedef __m128i rf_bytes;
 #define rf_load16(at) _mm_loadu_si128((const __m128i *)(at))
 #define rf_splat(byte) _mm_set1_epi8((char)(byte))
 #define rf_or(a, b) _mm_or_si128(a, b)
+#define rf_and(a, b) _mm_and_si128(a, b)
 #define rf_xor(a, b) _mm_xor_si128(a, b)
 #define rf_is_zero(a) (rf_mask(rf_equal(a, 0)) == 0xFFFF)
 #define rf_and_not(a, b) _mm_andnot_si128(b, a)
@@ -152,6 +154,33 @@ static inline rf_bytes rf_marks(const uint8_t *at) {
 /* One bit for each of 64 bytes that is a double quote, a backslash, an LF or a CR. */
 static inline uint64_t rf_bitmap_of_marks(const uint8_t *at) {
     return rf_bitmap(rf_marks(at), rf_marks(at + 16), rf_marks(at + 32), rf_marks(at + 48));
+}
+
+/* UMAC's NH hash of the first `length` of 64 bytes, as two sums: each 32-bit word is added to a word
+ * of the key, and they are multiplied in pairs. */
+static inline void rf_sum_products(const uint8_t *at, size_t length, const uint8_t *key, uint64_t *sums) {
+    static const int64_t ones_then_zeros[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    const uint8_t *mask = (const uint8_t *)ones_then_zeros + 64 - length;
+#define RF_KEPT(i) rf_and(rf_load16(at + i), rf_load16(mask + i))
+#if RF_MASK_BITS == 1
+#define RF_KEYED(i) _mm_add_epi32(RF_KEPT(i), rf_load16(key + i))
+    __m128i total = _mm_setzero_si128();
+    for (int i = 0; i < 64; i += 32) {
+        __m128i a = RF_KEYED(i), b = RF_KEYED(i + 16);
+        total = _mm_add_epi64(total, _mm_mul_epu32(a, b));
+        total = _mm_add_epi64(total, _mm_mul_epu32(_mm_srli_epi64(a, 32), _mm_srli_epi64(b, 32)));
+    }
+    _mm_storeu_si128((__m128i *)sums, total);
+#else
+#define RF_KEYED(i) vaddq_u32(vreinterpretq_u32_u8(RF_KEPT(i)), vreinterpretq_u32_u8(rf_load16(key + i)))
+    uint32x4_t a = RF_KEYED(0), b = RF_KEYED(16), c = RF_KEYED(32), d = RF_KEYED(48);
+    uint64x2_t total = vmlal_high_u32(vmull_u32(vget_low_u32(a), vget_low_u32(b)), a, b);
+    total = vmlal_high_u32(vmlal_u32(total, vget_low_u32(c), vget_low_u32(d)), c, d);
+    sums[0] = vgetq_lane_u64(total, 0);
+    sums[1] = vgetq_lane_u64(total, 1);
+#endif
+#undef RF_KEYED
+#undef RF_KEPT
 }
 
 /* Whether two runs of 16 to 48 bytes are the same. */

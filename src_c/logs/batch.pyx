@@ -23,7 +23,8 @@ cdef class LogBatch:
     cdef LogMarks marks
     cdef size_t position
     cdef LogReader reader
-    cdef LogRecord* records  # owned
+    cdef void* memory  # owned
+    cdef LogRecord* records  # in `memory`
     cdef Py_ssize_t count
     cdef readonly int32_t lines
     cdef readonly Py_ssize_t readable, without_agent, unreadable, dated, with_host
@@ -32,15 +33,16 @@ cdef class LogBatch:
 
     def __cinit__(self):
         self.reader = LogReader()
-        self.records = <LogRecord*>allocate_zeros(LOG_BATCH_RECORDS, sizeof(LogRecord))
-        if self.records == NULL:
+        self.memory = allocate_zeros(LOG_BATCH_RECORDS + 1, sizeof(LogRecord))
+        if self.memory == NULL:
             raise MemoryError
+        self.records = <LogRecord*>cache_aligned(self.memory)
 
     def __dealloc__(self):
         buffer_release(&self.copy)
         buffer_release(&self.spare)
         buffer_release(&self.bits)
-        release(self.records)
+        release(self.memory)
 
     def load(self, const uint8_t[::1] block, LogFormat format not None, bint may_borrow=False):
         cdef size_t size = block.shape[0]

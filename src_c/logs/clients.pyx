@@ -12,6 +12,10 @@ from libc.string cimport memcpy, memmove, memset
 
 cdef enum:
     LOG_MAX_CLIENTS = 1 << 17
+    # A loop asks for the memory that a request needs this many requests before. It asks for little
+    # at a time, since a processor drops prefetches that come in a burst (test_beside_dataframes).
+    LOG_AHEAD = 12
+    LOG_VISIT_RING = 16
     LOG_SEEN_PAGES = 1 << 20
     LOG_FORGOTTEN_BITS = 1 << 26
     LOG_LEAST_STEADY_SECONDS = 2
@@ -19,31 +23,23 @@ cdef enum:
     LOG_VISIT_PAGES = 32  # Most clients take no more, and never pay for what follows their rounds.
 
 
-cdef enum LogResource:
-    LOG_PAGE
-    LOG_STYLE  # Or a script or a font: only a browser has a use for it.
-    LOG_MEDIA
-    LOG_ROBOTS_TXT
-    LOG_BACKGROUND  # Icons, forms, polling and prefetching, which say nothing either way.
-
-
 # But for `bots` and `has_search_bot`, it counts only the requests that are no named bot's. It fills
-# four cache lines, of which a bot's request needs the first, and most pages the first two.
+# four cache lines, of which most pages need only the first two.
 cdef struct LogClient:
     uint64_t headers  # A set, as one bit for each by its hash.
     int32_t network  # The number of an address's network, or -1 while it is alone there.
-    uint32_t bots  # A set, as one bit for each by its number.
+    uint32_t network_hash
     uint8_t is_network, has_search_bot, is_relay
     uint32_t requests, disallowed, without_header, pages, disallowed_pages, front_pages
     LogPeak peak  # of pages
 
-    uint32_t short_hash
     uint32_t main_header, main_header_lead  # Boyer and Moore's majority vote.
     uint32_t host  # A hash of that of its latest page.
     uint32_t new_pages  # Those that it had not taken that day.
     # These are of its new pages. Times are in seconds.
     uint32_t first, last, latest, gap, steady_gaps, days, day_pages, most_day_pages
     uint32_t first_hour, last_hour, most_hours  # Its runs of hours that each had one.
+    uint32_t bots  # A set, as one bit for each by its number.
 
     uint64_t hash
     uint64_t[2] address
@@ -56,11 +52,45 @@ cdef struct LogClient:
     uint16_t[LOG_RECENT_PAGES] recent
 
 
+# An address as the log spells it. Bots leave their marks here, and so need not wait for the client.
+cdef struct LogSpelling:
+    uint64_t hash  # `LogRecord.ip_hash`
+    uint32_t bots
+    uint32_t client  # From the top: 1 + its number, or 0 for none; `is_relay`; `has_search_bot`.
+
+
+# Some of a batch's jobs. The last is repeated, so that a loop may look ahead.
+cdef struct LogJobs:
+    size_t count
+    (LogJob*)[LOG_BATCH_RECORDS + 3 * LOG_AHEAD] items
+
+
+cdef inline size_t log_list_if(LogJobs* jobs, size_t count, LogJob* job, bint wanted) noexcept nogil:
+    """Add a job with no branch, and return the new count."""
+    jobs.items[count] = job
+    return count + <size_t>wanted
+
+
+cdef inline const LogJob* log_job_ahead(LogJob** jobs, size_t distance) noexcept nogil:
+    """A later job of a list. Still later ones are asked for, and then their records."""
+    rf_prefetch(jobs[distance + LOG_AHEAD])
+    rf_prefetch(jobs[distance + LOG_AHEAD // 2].record)
+    return jobs[distance]
+
+
+cdef void log_end_list(LogJobs* jobs, size_t count) noexcept nogil:
+    cdef size_t i
+    jobs.count = count
+    for i in range(3 * LOG_AHEAD if count else 0):
+        jobs.items[count + i] = jobs.items[count - 1]
+
+
 # A browser's request, ready to be counted for its address or its network.
 cdef struct LogVisit:
     const LogJob* job
     LogClient* client
     uint64_t page  # A hash of its URL and day.
+    uint64_t key  # The same, with the client.
     uint32_t host
     uint8_t resource
 
@@ -69,72 +99,6 @@ cdef struct LogVisit:
 cdef struct LogHabits:
     uint64_t hash
     int64_t clients, with_assets, mostly_disallowed, pages_without_assets
-
-
-cdef Index LOG_RESOURCES  # LogAnswer, by a file name's ending
-
-
-cdef int _fill_resources() except -1:
-    for resource, endings in [
-        (LOG_STYLE, b"css js mjs wasm woff woff2 ttf otf eot"),
-        (LOG_MEDIA, b"png jpg jpeg gif svg webp avif bmp pbf mvt mp3 mp4 m4a m4s webm ogg ts m3u8"),
-        (LOG_BACKGROUND, b"ico map axd"),
-    ]:
-        for ending in endings.split():
-            log_remember(&LOG_RESOURCES, log_key(0, int.from_bytes(ending, "little")), resource)
-    return 0
-
-
-_fill_resources()
-
-
-cdef inline bint log_is_background_query(const uint8_t* at, const uint8_t* end) noexcept nogil:
-    """`at` is at the "?". Scripts poll with a timestamp, and Next.js and Socket.IO mark theirs."""
-    cdef Span pair
-    cdef const uint8_t* value
-    while at < end:
-        pair = log_span(at + 1, log_seek(at + 1, end, c"&"))
-        at = pair.text + pair.length
-        if log_starts(pair, b"_rsc=", 5) or log_starts(pair, b"EIO=", 4):
-            return True
-        value = log_seek(pair.text, at, c"=") + 1
-        if (at - value == 10 or at - value == 13) and value[0] == c"1":
-            if value[1] in b"6789" and log_number(value, at - value) >= 0:
-                return True
-    return False
-
-
-cdef inline uint64_t log_ending(Span path) noexcept nogil:
-    """Up to five bytes after the last dot, in lower case; or 0. It reads past the path's end."""
-    cdef size_t size = min(path.length, <size_t>6)
-    cdef uint64_t word = rf_load8(log_end(path) - size), ones = 0x010101010101ULL >> 8 * (6 - size)
-    cdef uint64_t others = word ^ c"." * ones
-    cdef uint64_t dots = ~((others & 0x7F * ones) + 0x7F * ones | others) & 0x80 * ones
-    word = (word & 0xFF * ones | 0x20 * ones) >> rf_highest_bit(dots | 1) + 1
-    return rf_if_below(0, dots, word, 0)
-
-
-cdef inline LogResource log_resource(const LogRecord* record) noexcept nogil:
-    cdef Span target = record.target
-    cdef const uint8_t* end = log_end(target)
-    cdef uint64_t marks = rf_bitmap_of(target.text, c"?", c"?", c"?") | <uint64_t>1 << 63
-    cdef const uint8_t* query = min(target.text + rf_lowest_bit(marks), end)
-    if rf_unlikely(query == target.text + 63):
-        query = log_seek(query, end, c"?")
-    if record.method.length and record.method.text[0] not in b"GH":
-        return LOG_BACKGROUND
-    if record.is_robots_txt:
-        return LOG_ROBOTS_TXT
-    cdef const LogAnswer* known = <LogAnswer*>index_get(
-        &LOG_RESOURCES, log_key(0, log_ending(log_span(target.text, query)))
-    )
-    if known:
-        if log_starts(target, b"/favicon", 8) or log_starts(target, b"/apple-touch-", 13):
-            return LOG_BACKGROUND
-        return <LogResource>known.value
-    if log_starts(target, b"/_next/", 7):
-        return LOG_MEDIA if log_starts(target, b"/_next/image", 12) else LOG_BACKGROUND
-    return LOG_BACKGROUND if query < end and log_is_background_query(query, end) else LOG_PAGE
 
 
 cdef inline void log_cut_to_network(const uint64_t* address, uint64_t* network) noexcept nogil:
@@ -188,13 +152,12 @@ cdef inline void log_time_new_page(LogClient* client, uint32_t time) noexcept no
     client.most_hours = max(client.most_hours, client.last_hour - client.first_hour + 1)
 
 
-cdef inline void log_count_bot(
-    LogClient* client, const LogRecord* record, bint is_search_bot
+cdef inline void log_add_bots(
+    LogClient* client, uint32_t bots, bint has_search_bot, bint is_relay
 ) noexcept nogil:
-    """For an address. Its network learns of it from `LogClients.share_bots`."""
-    client.is_relay |= record.is_relayed
-    client.bots |= 1U << record.bot % 32
-    client.has_search_bot |= is_search_bot
+    client.bots |= bots
+    client.has_search_bot |= has_search_bot
+    client.is_relay |= is_relay
 
 
 cdef inline bint log_has_assets(const LogClient* client) noexcept nogil:
@@ -218,21 +181,24 @@ cdef class LogClients:
     cdef void* memory  # Owned. It has room for all clients, and its pages cost nothing until used.
     cdef LogClient* clients  # In `memory`, from the start of a cache line.
     cdef size_t count
+    cdef readonly int64_t without_address  # requests
     cdef bint are_bots_shared
     cdef Index numbers  # LogAnswer, by the key of an address or a network
-    cdef Index spellings  # LogAnswer, by `LogRecord.ip_hash`; -1 for what is no address
+    cdef Index spellings  # LogSpelling
     cdef uint16_t[LOG_SEEN_PAGES] seen_pages  # By one part of a key, another part.
     cdef uint8_t* forgotten  # Owned; NULL until the table is first full.
-    cdef LogVisit[LOG_BATCH_RECORDS] visits
+    cdef LogVisit[LOG_VISIT_RING] expected  # A ring.
+    cdef Buffer shared  # LogVisit: those still to be counted for a network
 
     def __cinit__(self):
         self.memory = allocate_zeros(LOG_MAX_CLIENTS + 2 * LOG_BATCH_RECORDS + 1, sizeof(LogClient))
-        if self.memory == NULL:
+        if self.memory == NULL or index_resize(&self.spellings, 16) < 0:
             raise MemoryError
-        self.clients = <LogClient*>((<size_t>self.memory + 63) // 64 * 64)
+        self.clients = <LogClient*>cache_aligned(self.memory)
 
     def __dealloc__(self):
         release(self.memory)
+        buffer_release(&self.shared)
         release(self.numbers.slots)
         release(self.spellings.slots)
         release(self.forgotten)
@@ -243,26 +209,33 @@ cdef class LogClients:
     cdef inline size_t size(self) noexcept nogil:
         return self.count
 
-    cdef inline int locate(self, LogJob* job, const LogJob* later) noexcept nogil:
-        """Give a job its client, or NULL. Clients stay in place until `make_room`."""
-        cdef uint64_t[2] address
-        cdef const LogAnswer* number = <LogAnswer*>index_get(&self.spellings, job.record.ip_hash)
-        log_fetch_slot(&self.spellings, later.record.ip_hash)
-        if rf_unlikely(number == NULL):
-            if log_address(later.record.ip, <uint8_t*>address):  # New ones come in floods.
-                log_fetch_slot(&self.numbers, log_client_key(address, False))
-                log_fetch_slot(&self.numbers, log_client_key(address, True))
-            number = self.learn(job.record)
-            if number == NULL:
-                return NO_MEMORY
-        job.client = self.at(number.value) if number.value >= 0 else NULL
-        return 0
+    cdef inline void expect(self, const LogRecord* record) noexcept nogil:
+        rf_prefetch(<LogSpelling*>self.spellings.slots + (record.ip_hash & self.spellings.mask))
 
-    cdef const LogAnswer* learn(self, const LogRecord* record) noexcept nogil:
-        """Note a new spelling, and its address if that is new too. NULL if memory runs out."""
+    cdef inline LogSpelling* locate(self, LogJob* job, const LogJob* later) noexcept nogil:
+        """Give a job its client or NULL, which holds until `make_room`. NULL if memory runs out."""
+        cdef LogSpelling* slots = <LogSpelling*>self.spellings.slots
+        cdef uint64_t key = job.record.ip_hash, mask = self.spellings.mask
+        # The second slot is tried with no branch, which could not be predicted.
+        cdef LogSpelling* slot = &slots[key + (slots[key & mask].hash != key) & mask]
+        if rf_unlikely(slot.hash != key):
+            slot = self.learn(job.record, later.record)
+            if slot == NULL:
+                return NULL
+        job.client = self.at(slot.client // 4 - 1) if slot.client >= 4 else NULL
+        return slot
+
+    cdef LogSpelling* learn(self, const LogRecord* record, const LogRecord* later) noexcept nogil:
+        """Find a spelling or add it, and its address if that is new too."""
+        cdef LogSpelling* slot = <LogSpelling*>index_get(&self.spellings, record.ip_hash)
         cdef LogClient client
         cdef const LogAnswer* known
         cdef int64_t number = -1
+        if slot:
+            return slot
+        if log_address(later.ip, <uint8_t*>client.address):  # New ones come in floods.
+            log_fetch_slot(&self.numbers, log_client_key(client.address, False))
+            log_fetch_slot(&self.numbers, log_client_key(client.address, True))
         memset(&client, 0, sizeof(LogClient))
         if log_address(record.ip, <uint8_t*>client.address):
             client.hash = log_client_key(client.address, False)
@@ -270,42 +243,78 @@ cdef class LogClients:
             number = known.value if known else self.count
             if not known and (self.add(&client) < 0 or self.join_network(number) < 0):
                 return NULL
-        return log_point(&self.spellings, record.ip_hash, number)
+        slot = <LogSpelling*>index_claim(&self.spellings, record.ip_hash, sizeof(LogSpelling))
+        if slot:
+            slot.client = 4 * (number + 1)
+        return slot
+
+    cdef inline int count_bot(self, LogJob** jobs, bint is_search_bot) noexcept nogil:
+        """For the first of a list of jobs."""
+        cdef const LogRecord* record = jobs[0].record
+        self.expect(log_job_ahead(jobs, 2 * LOG_AHEAD).record)
+        cdef LogSpelling* slot = self.locate(jobs[0], jobs[LOG_AHEAD])
+        if slot == NULL:
+            return NO_MEMORY
+        slot.bots |= 1U << <uint32_t>record.bot % 32
+        slot.client |= record.is_relayed << 1 | is_search_bot
+        self.without_address += jobs[0].client == NULL
+        return 0
 
     cdef inline uint16_t* seen(self, uint64_t page_key) noexcept nogil:
         return &self.seen_pages[page_key % LOG_SEEN_PAGES]
 
-    cdef void count_browsers(self, LogJob** jobs, int32_t count) noexcept nogil:
+    cdef int count_browsers(self, LogJobs* list) noexcept nogil:
         """Count requests for their addresses, and then for the networks that have several.
 
-        Each goes through four steps, LOG_AHEAD requests apart: it asks for its client's first
-        cache line, the second, and its page's place in `seen_pages`, and then is counted.
+        Each goes through three steps, LOG_AHEAD requests apart: it asks for its spelling and its
+        text, then for its client and its place in `seen_pages`, and then is counted.
         """
-        cdef LogVisit* visits = self.visits
-        cdef const LogRecord* record
-        cdef int32_t i, network, shared = 0
+        cdef LogJob** jobs = list.items
+        cdef LogVisit* visits = <LogVisit*>buffer_room(&self.shared, list.count * sizeof(LogVisit))
+        cdef LogVisit* visit
+        cdef const LogRecord* later
+        cdef size_t i, shared = 0, count = list.count
+        if visits == NULL:
+            return NO_MEMORY
         for i in range(count + LOG_AHEAD):
             if i < count:
-                log_fetch_client(jobs[min(i + 2 * LOG_AHEAD, count - 1)].client, 0)
-                record = jobs[i].record
-                visits[i].job, visits[i].client = jobs[i], jobs[i].client
-                visits[i].resource = log_resource(record)
-                log_fetch_client(jobs[min(i + LOG_AHEAD, count - 1)].client, 1)
-                visits[i].host = hash_bytes(log_host_name(record.host)) if record.host.length else 0
-                visits[i].page = hash_bytes(record.target) + visits[i].host
-                visits[i].page += <uint64_t>record.time // LOG_DAY_MS
-                rf_prefetch(self.seen(log_page_key(&visits[i])))
+                later = log_job_ahead(jobs + i, LOG_AHEAD).record
+                self.expect(later)
+                rf_prefetch(&later.method)
+                rf_prefetch(later.target.text)
+                rf_prefetch(later.target.text + 63)
+                if self.locate(jobs[i], jobs[i + LOG_AHEAD]) == NULL:
+                    return NO_MEMORY
+                self.make_visit(jobs[i], &self.expected[i % LOG_VISIT_RING])
+            if i >= LOG_AHEAD:
+                visit = &self.expected[(i - LOG_AHEAD) % LOG_VISIT_RING]
+                if rf_unlikely(visit.client == NULL):
+                    self.without_address += 1
+                    continue
+                self.count_browser(visit)
+                visits[shared] = visit[0]
+                visits[shared].client = self.at(max(visit.client.network, 0))
+                visits[shared].key = visit.client.network_hash * 0x9E3779B97F4A7C15ULL
+                shared += visit.client.network >= 0
+        for i in range(shared + LOG_AHEAD):
+            if i < shared:
+                self.expect_visit(&visits[i], visits[i].key)
             if i >= LOG_AHEAD:
                 self.count_browser(&visits[i - LOG_AHEAD])
-                visits[shared] = visits[i - LOG_AHEAD]
-                network = visits[shared].client.network
-                visits[shared].client = self.at(max(network, 0))
-                shared += network >= 0
-        for i in range(shared):
-            rf_touch(visits[i].client)
-            rf_touch(self.seen(log_page_key(&visits[i])))
-        for i in range(shared):
-            self.count_browser(&visits[i])
+        return 0
+
+    cdef inline void make_visit(self, const LogJob* job, LogVisit* visit) noexcept nogil:
+        cdef const LogRecord* record = job.record
+        visit.job, visit.client, visit.resource = job, job.client, log_resource(record)
+        visit.host = hash_bytes(log_host_name(record.host)) if record.host.length else 0
+        visit.page = hash_padded(record.target) + visit.host + <uint64_t>record.time // LOG_DAY_MS
+        self.expect_visit(visit, record.ip_hash)
+
+    cdef inline void expect_visit(self, LogVisit* visit, uint64_t client_hash) noexcept nogil:
+        visit.key = rf_fold_multiply(visit.page, client_hash)
+        log_fetch_client(visit.client, 0)
+        log_fetch_client(visit.client, 1 + (visit.resource != LOG_PAGE))
+        rf_prefetch(self.seen(visit.key))
 
     cdef inline void count_browser(self, const LogVisit* visit) noexcept nogil:
         cdef LogClient* client = visit.client
@@ -335,7 +344,7 @@ cdef class LogClients:
             0, client.main_header_lead, client.main_header, record.agent_hash
         )
         client.main_header_lead += 2 * (client.main_header == <uint32_t>record.agent_hash) - 1
-        cdef uint64_t key = log_page_key(visit)
+        cdef uint64_t key = visit.key
         if self.seen(key)[0] != <uint16_t>(key >> 32) | 1:
             self.seen(key)[0] = <uint16_t>(key >> 32) | 1
             client.new_pages += 1
@@ -350,13 +359,15 @@ cdef class LogClients:
         if log_point(&self.numbers, client.hash, self.count) == NULL:
             return NO_MEMORY
         memmove(self.at(self.count), client, sizeof(LogClient))
-        self.at(self.count).network, self.at(self.count).short_hash = -1, client.hash
+        self.at(self.count).network = -1
         self.count += 1
         return 0
 
     cdef int join_network(self, size_t number) noexcept nogil:
-        cdef uint64_t key = log_client_key(self.at(number).address, True)
+        cdef LogClient* address = self.at(number)
+        cdef uint64_t key = log_client_key(address.address, True)
         cdef const LogAnswer* slot = <LogAnswer*>index_get(&self.numbers, key)
+        address.network_hash = key
         if slot == NULL:
             return 0 if log_point(&self.numbers, key, number) else NO_MEMORY
         cdef size_t other = slot.value
@@ -367,19 +378,21 @@ cdef class LogClients:
                 return NO_MEMORY
             self.at(other).network = self.size() - 1
             other = self.size() - 1
-        self.at(number).network = other
+        address.network = other
+        log_add_bots(self.at(other), address.bots, address.has_search_bot, address.is_relay)
         return 0
 
     cdef void share_bots(self) noexcept nogil:
-        """Give networks their addresses' bots. Call it before reading those."""
-        cdef const LogClient* address
+        """Give addresses and their networks their bots. Call it before reading those."""
+        cdef const LogSpelling* slot
+        cdef int64_t number
         cdef size_t i
-        for i in range(0 if self.are_bots_shared else self.count):
-            address = self.at(i)
-            if address.network >= 0:
-                self.at(address.network).is_relay |= address.is_relay
-                self.at(address.network).bots |= address.bots
-                self.at(address.network).has_search_bot |= address.has_search_bot
+        for i in range(0 if self.are_bots_shared else index_capacity(&self.spellings)):
+            slot = <LogSpelling*>index_home(&self.spellings, i)
+            number = <int64_t>(slot.client // 4) - 1 if slot.bots else -1
+            while number >= 0:
+                log_add_bots(self.at(number), slot.bots, slot.client & 1, slot.client >> 1 & 1)
+                number = self.at(number).network
         self.are_bots_shared = True
 
     cdef int make_room(self) noexcept nogil:
@@ -389,12 +402,11 @@ cdef class LogClients:
         cdef const LogClient* client
         cdef int status = 0
         if max(total, self.spellings.count // 2) >= LOG_MAX_CLIENTS:
+            self.share_bots()
             index_clear(&self.spellings)
         self.are_bots_shared = False
         if total < LOG_MAX_CLIENTS:
             return 0
-        self.share_bots()
-        self.are_bots_shared = False
         if self.forgotten == NULL:
             self.forgotten = <uint8_t*>allocate_zeros(LOG_FORGOTTEN_BITS // 8, 1)
             if self.forgotten == NULL:
@@ -457,6 +469,7 @@ cdef class LogClients:
         """{key: the figures of each of its addresses}, for networks given by their `hash`."""
         cdef size_t i
         cdef dict found = {}
+        self.share_bots()
         for key in keys:
             found[key] = []
         for i in range(self.size() if found else 0):
@@ -511,10 +524,6 @@ cdef class LogClients:
 cdef inline void log_fetch_client(const LogClient* client, size_t line) noexcept nogil:
     """Start to load one of its cache lines. It may be NULL."""
     rf_prefetch(<void*>(<size_t>client + 64 * line))
-
-
-cdef inline uint64_t log_page_key(const LogVisit* visit) noexcept nogil:
-    return log_key(visit.page, visit.client.short_hash)
 
 
 cdef LogAnswer* log_point(Index* index, uint64_t key, int64_t value) noexcept nogil:

@@ -16,7 +16,6 @@ cdef enum:
 
 # What is ranked. Those with a host are tagged with the file's mark, in the high half.
 cdef enum LogRanking:
-    BY_STATUS  # the status, plus 1
     BY_FILE
     BY_RULE_LINE  # the line, in the low half
     BY_BROWSERS_RULE_LINE
@@ -26,15 +25,13 @@ cdef enum LogRanking:
     BY_OFFENDER  # twice the bot, plus 1 for an impostor; its text is the address
     LOG_RANKING_COUNT
 
-cdef tuple LOG_RANKINGS = (
-    "status", "file", "rule", "browsers-rule", "url", "prefix", "parameter", "offender",
-)
+cdef tuple LOG_RANKINGS = ("file", "rule", "browsers-rule", "url", "prefix", "parameter", "offender")
 
 
 cdef struct LogCounts:
     bint is_exempt  # A violation is a disallowed request from a sender that is not exempt.
-    int64_t requests, sent_bytes, disallowed, violations
-    int64_t unknown_site, robots_fetches, delay_breaches
+    int64_t[<int>LOG_RULING_COUNT] by_ruling
+    int64_t sent_bytes, robots_fetches, delay_breaches
     int64_t delay  # the longest that applied, in milliseconds
     int64_t first, last  # LOG_NO_TIME if no request was dated
     LogPeak peak
@@ -48,18 +45,13 @@ cdef struct LogBot:
 
 
 cdef struct LogRemarks:
-    int64_t undated, without_header, without_address
-    int64_t cached, presumed, presumed_violations, too_early  # Of bots' requests.
+    int64_t undated, without_header
+    int64_t presumed, presumed_violations  # Of bots' requests.
 
 
-cdef struct LogJobs:
-    int32_t count
-    (LogJob*)[LOG_BATCH_RECORDS] items
-
-
-cdef inline void log_list_if(LogJobs* jobs, LogJob* job, bint is_wanted) noexcept nogil:
-    jobs.items[jobs.count] = job
-    jobs.count += is_wanted
+cdef uint8_t[<int>LOG_RULING_COUNT] LOG_BOTS_VERDICTS = [
+    SITE_UNKNOWN, SITE_UNKNOWN, URL_DISALLOWED, URL_ALLOWED, URL_ALLOWED
+]
 
 
 cdef inline Span log_prefix(Span path) noexcept nogil:
@@ -87,13 +79,13 @@ cdef class LogJudge:
     cdef Buffer bots  # LogBot
     cdef LogTop[<int>LOG_RANKING_COUNT] rankings
     cdef LogTop spare
+    cdef LogSums[1001] statuses  # by the status, plus 1
     cdef LogHours hours
     cdef LogPace pace
     # With one robots.txt, the log's first few hosts; with many, the first few unknown ones.
     cdef readonly list hosts
     cdef Index named_hosts  # LogAnswer
     cdef LogJobs of_bots, of_browsers, decided, offences, delayed  # of the batch in hand
-    cdef uint64_t[LOG_BATCH_RECORDS] url_keys  # by offence
 
     def __cinit__(
         self, LogAgents agents not None, bint has_many_sites, LogIdentities identities not None,
@@ -141,25 +133,26 @@ cdef class LogJudge:
 
     def start(self, LogBatch batch not None):
         """Make a job of each request in the period, and count all other records."""
-        cdef LogRecord* record
-        cdef int64_t first = self.first, last = self.last
-        cdef Py_ssize_t i
-        self.rulings.start(batch)
+        cdef LogRecord* record = batch.records
+        cdef const LogRecord* end = record + batch.count
+        cdef int64_t since = self.since, until = self.until, first = self.first, last = self.last
+        cdef size_t count = 0
         with nogil:
-            for i in range(batch.count):
-                record = &batch.records[i]
+            while record < end:
                 if record.time == LOG_NO_TIME:
                     self.remarks.undated += record.verdict != LOG_UNPARSED
-                elif self.since <= record.time < self.until:
+                elif since <= record.time < until:
                     log_widen(&first, &last, record.time)
                 else:
                     record.verdict = LOG_OUTSIDE_PERIOD
                 if record.verdict == LOG_NOT_A_BOT:
-                    log_fetch_slot(&self.clients.spellings, record.ip_hash)
-                    self.rulings.add(record)
+                    self.rulings.add(count, record)
+                    count += 1
                 else:
                     self.verdicts[record.verdict] += 1
+                record += 1
         self.first, self.last = first, last
+        self.rulings.start(batch, count)
 
     def rule(self, resolver, Book book not None):
         """Rule on the jobs by a book of whole files. Call it until it returns []."""
@@ -176,44 +169,46 @@ cdef class LogJudge:
             if jobs[i].record.bot >= 0 and self.bot(jobs[i].record.bot).proof.dns_owner:
                 self.identities.want(jobs[i].record)
         self.identities.ask()
+        for i in range(count if self.rulings.batch.with_host else 0):
+            if self.named_hosts.count < LOG_MAX_HOSTS_NAMED:
+                self.name_host(&jobs[i])
         with nogil:
-            status = self.clients.make_room() or self.count_all(jobs, count)
-            if status == 0:
-                self.clients.count_browsers(self.of_browsers.items, self.of_browsers.count)
-                status |= self.count_bots()
-                status |= self.count_rules() | self.count_offences() | self.count_delays()
+            status = (
+                self.clients.make_room() or self.count_all(jobs, count) or self.count_bots()
+                or self.clients.count_browsers(&self.of_browsers)
+                or self.count_rules() or self.count_offences() or self.count_delays()
+            )
         check_memory(status)
 
-    cdef int count_all(self, LogJob* jobs, int32_t count) except? -1 nogil:
+    cdef int count_all(self, LogJob* job, size_t count) noexcept nogil:
         """Count what bots and browsers have in common, and list each."""
+        cdef const LogJob* end = job + count
         cdef const LogRecord* record
-        cdef LogJob* job
-        cdef LogHour* hour
+        cdef LogHour* hour = NULL
+        cdef size_t bots = 0, browsers = 0, decided = 0, without_header = 0
         cdef bint is_bot
-        cdef int32_t i
-        self.of_bots.count = self.of_browsers.count = self.decided.count = 0
-        for i in range(count):
-            job, record = &jobs[i], jobs[i].record
+        while job < end:
+            record = job.record
             is_bot = record.bot >= 0
-            if self.clients.locate(job, &jobs[min(i + 2 * LOG_AHEAD, count - 1)]) < 0:
-                return NO_MEMORY
-            if record.host.length and self.named_hosts.count < LOG_MAX_HOSTS_NAMED:
-                self.name_host(job)
-            log_list_if(&self.of_bots, job, is_bot)
-            log_list_if(&self.of_browsers, job, (not is_bot) & (job.client != NULL))
-            log_list_if(&self.decided, job, record.rule_line != 0)
-            self.remarks.without_header += record.agent_hash == 0
-            self.remarks.without_address += job.client == NULL
+            bots = log_list_if(&self.of_bots, bots, job, is_bot)
+            browsers = log_list_if(&self.of_browsers, browsers, job, not is_bot)
+            decided = log_list_if(&self.decided, decided, job, record.rule_line != 0)
+            without_header += record.agent_hash == 0
             if record.time != LOG_NO_TIME:
                 hour = log_hour(&self.hours, record.time)
                 if hour == NULL:
                     return NO_MEMORY
                 hour.minutes[is_bot][<uint32_t>(record.time - hour.start) // LOG_MINUTE_MS] += 1
                 hour.browsers_disallowed += (job.ruling == RULING_REFUSED) & (not is_bot)
-        self.verdicts[<int>LOG_NOT_A_BOT] += count - self.of_bots.count
+            job += 1
+        log_end_list(&self.of_bots, bots)
+        log_end_list(&self.of_browsers, browsers)
+        log_end_list(&self.decided, decided)
+        self.remarks.without_header += without_header
+        self.verdicts[<int>LOG_NOT_A_BOT] += count - bots
         return 0
 
-    cdef inline int name_host(self, const LogJob* job) except -1 nogil:
+    cdef inline int name_host(self, const LogJob* job) except -1:
         cdef const LogRecord* record = job.record
         cdef Span host = record.host
         if not self.rulings.has_many_sites:
@@ -221,10 +216,8 @@ cdef class LogJudge:
         elif job.ruling != RULING_NO_SITE or record.bot < 0:
             return 0
         if host.length and index_get(&self.named_hosts, hash_ignoring_case(host)) == NULL:
-            with gil:
-                log_remember(&self.named_hosts, hash_ignoring_case(host), 0)
-                scheme = ("", "http", "https")[record.scheme]
-                self.hosts.append((scheme, log_str(host), record.port))
+            log_remember(&self.named_hosts, hash_ignoring_case(host), 0)
+            self.hosts.append((("", "http", "https")[record.scheme], log_str(host), record.port))
         return 0
 
     cdef inline int rank(
@@ -241,64 +234,58 @@ cdef class LogJudge:
         return self.rank(ranking, log_key(job.host_hash, tag), tag, job, Span(NULL, 0))
 
     cdef int count_bots(self) noexcept nogil:
-        cdef int32_t i, count = self.of_bots.count
-        cdef int status = 0
-        self.offences.count = self.delayed.count = 0
-        for i in range(count):
-            log_fetch_client(self.of_bots.items[min(i + LOG_AHEAD, count - 1)].client, 0)
-            status |= self.count_bot(self.of_bots.items[i])
-        return status
-
-    cdef inline int count_bot(self, LogJob* job) noexcept nogil:
-        """Give a bot's request its verdict, and count it."""
-        cdef LogRecord* record = job.record
-        cdef LogBot* bot = self.bot(record.bot)
-        if bot.proof.ranges.length or bot.proof.dns_owner:
-            record.identity = self.identities.of(record, &bot.proof)
-        cdef LogCounts* counts = &bot.counts[record.identity]
+        """Give bots' requests their verdicts, count them, and list the offences."""
+        cdef LogJob* job
+        cdef LogRecord* record
+        cdef const LogBot* bot
+        cdef LogCounts* counts
         cdef LogHour* hour
-        cdef bint is_impostor = record.identity == LOG_IMPERSONATED
-        cdef bint is_refused = job.ruling == RULING_REFUSED, has_file = job.ruling >= RULING_REFUSED
-        cdef bint is_violation = is_refused & (not counts.is_exempt)
-        record.is_violation = is_violation
-        record.verdict = rf_if_below(
-            0, is_refused, URL_DISALLOWED, URL_ALLOWED if has_file else SITE_UNKNOWN
-        )
-        self.verdicts[record.verdict] += 1
-        counts.requests += 1
-        counts.sent_bytes += max(record.sent_bytes, 0)
-        counts.disallowed += is_refused
-        counts.violations += is_violation
-        counts.unknown_site += not has_file
-        counts.robots_fetches += record.is_robots_txt
-        if rf_unlikely(job.is_presumed or job.ruling in (RULING_CACHED, RULING_TOO_EARLY)):
-            self.remarks.cached += job.ruling == RULING_CACHED
-            self.remarks.too_early += job.ruling == RULING_TOO_EARLY
-            self.remarks.presumed += job.is_presumed
-            self.remarks.presumed_violations += job.is_presumed & is_violation
-        counts.delay = max(counts.delay, job.delay)
-        log_list_if(&self.offences, job, is_violation | is_impostor)
-        if job.client:
-            log_count_bot(job.client, record, bot.is_search_engine & (not is_impostor))
-        if record.time != LOG_NO_TIME:
-            hour = log_hour(&self.hours, record.time)
-            if hour == NULL:
-                return NO_MEMORY
-            log_add(&hour.bots, record)
-            log_widen(&counts.first, &counts.last, record.time)
-            log_count_peak(&counts.peak, <uint64_t>record.time // LOG_MINUTE_MS)
-            log_list_if(&self.delayed, job, (job.delay != 0) & (not record.is_robots_txt))
-        return (self.rank_in_file(BY_FILE, job, 0) if has_file else 0) | log_count_item(
-            &self.rankings[<int>BY_STATUS], &self.spare, log_key(0, record.status + 1),
-            record.status + 1, Span(NULL, 0), Span(NULL, 0), record,
-        )
+        cdef size_t i, ruling, offences = 0, delayed = 0
+        cdef bint is_impostor, is_violation
+        cdef int status = 0
+        for i in range(self.of_bots.count):
+            job = self.of_bots.items[i]
+            record, ruling, bot = job.record, job.ruling, self.bot(job.record.bot)
+            if bot.proof.ranges.length or bot.proof.dns_owner:
+                record.identity = self.identities.of(record, &bot.proof)
+            counts = <LogCounts*>&bot.counts[record.identity]
+            is_impostor = record.identity == LOG_IMPERSONATED
+            is_violation = (ruling == RULING_REFUSED) & (not counts.is_exempt)
+            record.is_violation, record.verdict = is_violation, LOG_BOTS_VERDICTS[ruling]
+            counts.by_ruling[ruling] += 1
+            counts.sent_bytes += max(record.sent_bytes, 0)
+            log_add(&self.statuses[record.status + 1], record)
+            if rf_unlikely(job.is_presumed | record.is_robots_txt):
+                counts.robots_fetches += record.is_robots_txt
+                self.remarks.presumed += job.is_presumed
+                self.remarks.presumed_violations += job.is_presumed & is_violation
+            offences = log_list_if(&self.offences, offences, job, is_violation | is_impostor)
+            counts.delay = max(counts.delay, job.delay)
+            status |= self.clients.count_bot(
+                &self.of_bots.items[i], bot.is_search_engine & (not is_impostor)
+            )
+            if record.time != LOG_NO_TIME:
+                hour = log_hour(&self.hours, record.time)
+                if hour == NULL:
+                    return NO_MEMORY
+                log_add(&hour.bots, record)
+                log_widen(&counts.first, &counts.last, record.time)
+                log_count_peak(&counts.peak, <uint64_t>record.time // LOG_MINUTE_MS)
+                delayed = log_list_if(
+                    &self.delayed, delayed, job, (job.delay != 0) & (not record.is_robots_txt)
+                )
+            if ruling >= RULING_REFUSED:
+                status |= self.rank_in_file(BY_FILE, job, 0)
+        log_end_list(&self.offences, offences)
+        log_end_list(&self.delayed, delayed)
+        return status
 
     cdef int count_rules(self) noexcept nogil:
         cdef const LogJob* job
-        cdef int32_t i
+        cdef size_t i
         cdef int status = 0
         for i in range(self.decided.count):
-            job = self.decided.items[i]
+            job = log_job_ahead(&self.decided.items[i], 0)
             status |= self.rank_in_file(
                 <LogRanking>rf_if_below(job.record.bot, 0, BY_BROWSERS_RULE_LINE, BY_RULE_LINE),
                 job, job.record.rule_line,
@@ -306,22 +293,26 @@ cdef class LogJudge:
         return status
 
     cdef int count_offences(self) noexcept nogil:
+        """Each asks for its text and client, then for its places in the rankings, and is counted."""
         cdef const LogJob* job
-        cdef int32_t i, ahead, count = self.offences.count
+        cdef uint64_t[LOG_VISIT_RING] url_keys
+        cdef size_t i, count = self.offences.count
         cdef int status = 0
-        for i in range(count):
-            job = self.offences.items[i]
-            self.url_keys[i] = hash_pair(hash_bytes(job.record.target), job.host_hash)
-            log_fetch_client(job.client, 2)
-        for i in range(count):
-            ahead = min(i + LOG_AHEAD // 4, count - 1)
-            job = self.offences.items[ahead]
-            log_fetch_item(&self.rankings[<int>BY_URL], self.url_keys[ahead])
-            if job.client:
-                log_fetch_item(&self.rankings[<int>BY_OFFENDER], log_offender_key(job))
-            job = self.offences.items[i]
+        for i in range(count + LOG_AHEAD // 2):
+            if i < count:
+                job = log_job_ahead(&self.offences.items[i], LOG_AHEAD // 2)
+                rf_prefetch(job.record.target.text)
+                log_fetch_client(job.client, 2)
+                job = self.offences.items[i]
+                url_keys[i % LOG_VISIT_RING] = log_text_key(job, job.record.target)
+                log_fetch_item(&self.rankings[<int>BY_URL], url_keys[i % LOG_VISIT_RING])
+                if job.client:
+                    log_fetch_item(&self.rankings[<int>BY_OFFENDER], log_offender_key(job))
+            if i < LOG_AHEAD // 2:
+                continue
+            job = self.offences.items[i - LOG_AHEAD // 2]
             if job.record.is_violation:
-                status |= self.rank_violation(job, self.url_keys[i])
+                status |= self.rank_violation(job, url_keys[(i - LOG_AHEAD // 2) % LOG_VISIT_RING])
             if job.client:
                 status |= self.rank(
                     BY_OFFENDER, log_offender_key(job), log_offender(job.record), job,
@@ -331,10 +322,10 @@ cdef class LogJudge:
 
     cdef int count_delays(self) noexcept nogil:
         cdef const LogJob* job
-        cdef int32_t i, count = self.delayed.count
+        cdef size_t i
         cdef int status = 0
-        for i in range(count):
-            job = self.delayed.items[min(i + LOG_AHEAD, count - 1)]
+        for i in range(self.delayed.count):
+            job = log_job_ahead(&self.delayed.items[i], LOG_AHEAD)
             if log_delay(job):
                 log_fetch_interval(&self.pace, log_visitor(job), job.record.time // log_delay(job))
             job = self.delayed.items[i]
@@ -349,20 +340,20 @@ cdef class LogJudge:
         """Count it for its URL, its path's prefix, and once for each name in its query."""
         cdef Span target = job.record.target
         cdef const uint8_t* end = target.text + target.length
-        cdef const uint8_t* at = log_seek(target.text, end, c"?")
+        cdef const uint8_t* at = log_seek_far(target.text, end, c"?")
         cdef uint64_t tag = <uint64_t>job.mark << 32
         cdef Span name = log_prefix(log_span(target.text, at))
         cdef uint64_t[LOG_MAX_PARAMETERS] keys
         cdef int i, count = 0
         cdef int status = self.rank(BY_URL, url_key, tag, job, target)
-        status |= self.rank(BY_PREFIX, hash_pair(hash_bytes(name), job.host_hash), tag, job, name)
+        status |= self.rank(BY_PREFIX, log_text_key(job, name), tag, job, name)
         while at < end and count < LOG_MAX_PARAMETERS:
             name = log_span(at + 1, log_seek(at + 1, end, c"&"))
             at = name.text + name.length
             name.length = min(log_seek(name.text, at, c"=") - name.text, LOG_MAX_PART_BYTES)
             if not name.length:
                 continue
-            keys[count], i = hash_pair(hash_bytes(name), job.host_hash), 0
+            keys[count], i = log_text_key(job, name), 0
             while keys[i] != keys[count]:
                 i += 1
             if i == count:
@@ -372,16 +363,32 @@ cdef class LogJudge:
 
     def totals(self):
         cdef size_t i
-        bots, shortfalls = [], {}
+        cdef const LogSums* sums
+        cdef LogCounts* counts
+        cdef int identity, ruling
+        verdicts, remarks = list(self.verdicts), <dict>self.remarks | {"cached": 0, "too_early": 0}
+        bots, statuses, shortfalls = [], [], {}
         for i in range(self.bots.size // sizeof(LogBot)):
-            bots.append(self.bot(i).counts)
+            bots.append([])
+            for identity in range(3):
+                counts = &self.bot(i).counts[identity]
+                bots[i].append(log_describe_counts(counts))
+                remarks["cached"] += counts.by_ruling[<int>RULING_CACHED]
+                remarks["too_early"] += counts.by_ruling[<int>RULING_TOO_EARLY]
+                for ruling in range(<int>LOG_RULING_COUNT):
+                    verdicts[LOG_BOTS_VERDICTS[ruling]] += counts.by_ruling[ruling]
+        for i in range(1001):
+            sums = &self.statuses[i]
+            if sums.requests:
+                statuses.append((i - 1 if i else None, sums.requests, sums.sent_bytes, sums.violations))
         for i in range(<size_t>LOG_RANKING_COUNT):
             shortfalls[LOG_RANKINGS[i]] = self.rankings[i].shortfall
         return {
-            "verdicts": list(self.verdicts),
+            "verdicts": verdicts,
             "period": (self.first, self.last),
-            "remarks": self.remarks,
+            "remarks": remarks,
             "bots": bots,
+            "statuses": statuses,
             "hours": log_list_hours(&self.hours),
             "shortfalls": shortfalls,
         }
@@ -389,6 +396,20 @@ cdef class LogJudge:
     def ranking(self, str name not None, size_t limit=LOG_MAX_ITEMS):
         cdef int ranking = LOG_RANKINGS.index(name)
         return log_list_items(&self.rankings[ranking], limit, ranking == BY_OFFENDER)
+
+
+cdef dict log_describe_counts(const LogCounts* counts):
+    cdef dict described = counts[0]
+    by_ruling = described.pop("by_ruling")
+    described["requests"] = sum(by_ruling)
+    described["unknown_site"] = sum(by_ruling[:RULING_REFUSED])
+    described["disallowed"] = by_ruling[<int>RULING_REFUSED]
+    described["violations"] = 0 if counts.is_exempt else described["disallowed"]
+    return described
+
+
+cdef inline uint64_t log_text_key(const LogJob* job, Span text) noexcept nogil:
+    return (hash_padded(text) ^ job.host_hash) | <uint64_t>1 << 63
 
 
 cdef inline int64_t log_delay(const LogJob* job) noexcept nogil:

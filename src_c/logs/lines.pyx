@@ -3,7 +3,7 @@
 # A splitter only finds the fields; `log_finish` checks and decodes them, the same way for every
 # format.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memmove
 
 
@@ -61,21 +61,26 @@ cdef enum LogScheme:
     LOG_HTTPS
 
 
+# It fills three cache lines. Judging needs little but the first, and hardly ever the last.
 cdef struct LogRecord:
-    Span client, forwarded  # as logged; either may be a list
-    Span ip  # the one of those that stands for the client, with no port; empty if there is none
-    Span agent, host, method, target
+    Span target
     int64_t time  # milliseconds since 1970, or LOG_NO_TIME
     int64_t sent_bytes  # or -1
     uint64_t ip_hash
     uint64_t agent_hash  # 0 for no agent
-    int32_t line  # within the batch's block
-    int32_t status  # or -1
-    int32_t port  # 0 unless the log has it apart from the host
     int32_t bot  # or -1
     int32_t rule_line
-    uint8_t scheme, verdict, identity, is_violation, has_fraction
-    uint8_t is_relayed, is_robots_txt
+    int16_t status  # -1 to 999
+    uint8_t identity, is_violation, verdict, has_fraction, is_relayed, is_robots_txt
+
+    Span method, host, agent
+    Span ip  # the address that stands for the client, with no port; empty if there is none
+
+    Span client, forwarded  # as logged; either may be a list
+    int32_t line  # within the batch's block
+    int32_t port  # 0 unless the log has it apart from the host
+    uint8_t scheme
+    uint8_t[23] padding
 
 
 # What is known beside a line's own fields.
@@ -282,7 +287,7 @@ cdef inline void log_take_agent(LogRecord* record, Span agent, LogEscapes escape
         record.agent.length = record.agent_hash = 0
     else:
         log_unescape(&record.agent, escapes, True)
-        record.agent_hash = hash_bytes(record.agent)
+        record.agent_hash = hash_padded(record.agent)
 
 
 cdef bint log_finish(
@@ -300,7 +305,7 @@ cdef bint log_finish(
     record.time = max(time.ms, <int64_t>LOG_NO_TIME)
     record.has_fraction = time.traits & LOG_HAS_FRACTION
     cdef Span value = fields[LOG_STATUS]
-    record.status = <int32_t>log_number(value.text, value.length) if value.length <= 3 else -1
+    record.status = <int16_t>log_number(value.text, value.length) if value.length <= 3 else -1
     if record.status < 0 and not (log_is_missing(value) or log_starts(value, b"-1", 2)):
         return False
     value = fields[LOG_REQUEST]

@@ -16,9 +16,6 @@ cdef enum:
     LOG_CACHE_SECONDS = 86_400  # RFC 9309, section 2.4
     LOG_HEADER_SLOTS = 1 << 15
     LOG_STAGE_JOBS = 32  # These wait for their sites together.
-    # A loop asks for the memory that a request needs this many requests before. It asks for little
-    # at a time, since a processor drops prefetches that come in a burst (test_beside_dataframes).
-    LOG_AHEAD = 16
     LOG_MAX_CACHED = 1 << 17  # answers in each cache
     LOG_MAX_ORDER_BYTES = 8 << 20
     # A matcher costs about as much as compiling this much text. Tuned on test_logs_of_many_sites.
@@ -37,21 +34,26 @@ cdef enum LogRuling:
     RULING_REFUSED
     RULING_ALLOWED  # It must follow RULING_REFUSED.
     RULING_CACHED  # Only a file of the day before allows it.
+    LOG_RULING_COUNT
 
 
-# A request. Times here are in seconds, as the book has them.
+# A request. It fills one cache line.
 cdef struct LogJob:
     LogRecord* record
     LogClient* client  # NULL if it has no address.
     Span host  # Spelt as a book's key. Empty with one robots.txt.
     uint64_t host_hash
-    double as_of  # Once it is refused, the time whose file is to be tried next.
-    double earlier  # The same for the file after the one being tried, if `has_earlier`.
     int64_t delay  # in milliseconds
     uint32_t mark, tried_mark  # Of the file that decided, and of the one being tried.
     int32_t group  # Its matcher, while it is queued for one.
     uint8_t scheme, ruling, has_earlier
     uint8_t is_presumed  # It is older than every answer, so went by the oldest.
+
+
+# Which files a job is put to, by a time in seconds at which each was in force.
+cdef struct LogTries:
+    double as_of  # Once it is refused, the next.
+    double earlier  # The one after that being tried, if the job `has_earlier`.
 
 
 cdef struct LogHeader:
@@ -130,10 +132,12 @@ cdef class LogRulings:
     cdef Book book
     cdef LogBatch batch  # The jobs point into it.
     cdef bint has_many_sites
-    cdef LogJob[LOG_BATCH_RECORDS] jobs
+    cdef void* memory  # Owned.
+    cdef LogJob* jobs  # In `memory`.
+    cdef LogTries* tries  # Likewise, by job.
     cdef int32_t count
-    cdef int32_t[LOG_BATCH_RECORDS] waiting
-    cdef int32_t waiting_count
+    cdef (LogJob*)[LOG_BATCH_RECORDS] waiting
+    cdef int32_t waiting_count, lacking_count  # Some wait for files that the book lacks.
     cdef Buffer hosts  # The jobs' spans point here, so it must not move within a batch.
 
     cdef LogHeader[LOG_HEADER_SLOTS] headers
@@ -152,15 +156,20 @@ cdef class LogRulings:
     cdef bint needs_room
 
     cdef Buffer scratch
-    cdef int32_t[LOG_BATCH_RECORDS] queued, places  # Jobs, and where their targets are.
-    cdef int32_t queued_count
+    cdef (LogJob*)[LOG_BATCH_RECORDS] queued, by_group
     cdef Url[LOG_BATCH_RECORDS] targets
     cdef int32_t[LOG_BATCH_RECORDS] outcomes
 
     def __cinit__(self, LogAgents agents not None, bint has_many_sites):
         self.agents, self.has_many_sites = agents, has_many_sites
+        self.memory = allocate_zeros(LOG_BATCH_RECORDS + 1, sizeof(LogJob) + sizeof(LogTries))
+        if self.memory == NULL:
+            raise MemoryError
+        self.jobs = <LogJob*>cache_aligned(self.memory)
+        self.tries = <LogTries*>(self.jobs + LOG_BATCH_RECORDS)
 
     def __dealloc__(self):
+        release(self.memory)
         release(self.names.slots)
         release(self.bots.slots)
         release(self.delays.slots)
@@ -171,21 +180,23 @@ cdef class LogRulings:
         buffer_release(&self.groups)
         buffer_release(&self.scratch)
 
-    cdef int start(self, LogBatch batch) except -1:
+    cdef int start(self, LogBatch batch, int32_t count) except -1:
+        """The first `count` jobs are new, and have only their records."""
+        cdef int32_t i
         self.batch, self.count, self.waiting_count, self.hosts.size = batch, 0, 0, 0
-        if self.has_many_sites and not buffer_room(&self.hosts, batch.count * MAX_KEY_BYTES):
-            raise MemoryError
+        if self.has_many_sites:
+            if not buffer_room(&self.hosts, count * MAX_KEY_BYTES):
+                raise MemoryError
+            with nogil:
+                for i in range(count):
+                    self.spell_host(&self.jobs[i])
+        self.count = self.waiting_count = count
         return 0
 
-    cdef inline int add(self, LogRecord* record) except -1 nogil:
-        cdef LogJob* job = &self.jobs[self.count]
+    cdef inline void add(self, size_t index, LogRecord* record) noexcept nogil:
+        cdef LogJob* job = &self.jobs[index]
         memset(job, 0, sizeof(LogJob))
-        job.record, job.scheme = record, HTTPS
-        if self.has_many_sites:
-            self.spell_host(job)
-        self.waiting[self.count] = self.count
-        self.count = self.waiting_count = self.count + 1
-        return 0
+        job.record, job.scheme, self.waiting[index] = record, HTTPS, job
 
     cdef int spell_host(self, LogJob* job) except -1 nogil:
         cdef const LogRecord* record = job.record
@@ -213,16 +224,16 @@ cdef class LogRulings:
 
     cdef object rule(self, Book book, resolver):
         """As `SiteJudge.judge`: [] when done, the hosts that the book lacks, or None for damage."""
-        cdef int32_t i, missing = 0
+        cdef int32_t i
         if book.question.orders:
             raise ValueError("not a book of whole files")
         if book is not self.book or self.needs_room:
             self.forget_files()
-        self.book, self.resolver = book, resolver
+        self.book, self.resolver, self.lacking_count = book, resolver, 0
         try:
             with nogil:
-                while missing < self.waiting_count:
-                    missing = self.rule_once()
+                while self.lacking_count < self.waiting_count:
+                    self.rule_once()
         except BaseException:
             self.book = None
             self.count = self.waiting_count = 0
@@ -232,8 +243,8 @@ cdef class LogRulings:
         if book.pages.is_damaged:
             return None
         hosts = {}
-        for i in range(missing):
-            hosts[str_of(self.jobs[self.waiting[i]].host)] = None
+        for i in range(self.lacking_count):
+            hosts[str_of(self.waiting[i].host)] = None
         return list(hosts)
 
     cdef int forget_files(self) except -1:
@@ -243,49 +254,45 @@ cdef class LogRulings:
         memset(self.heat, 0, sizeof(self.heat))
         return 0
 
-    cdef int32_t rule_once(self) except -1 nogil:
-        """Try one file for each waiting job. Returns how many lack theirs; they go on waiting."""
+    cdef int rule_once(self) except -1 nogil:
+        """Try one file for each waiting job."""
         cdef Pages* pages = &self.book.pages
         cdef Span no_host = Span(pages.data, 0)
         cdef const Site* site = NULL
         cdef const Step* only_step = NULL  # One undated file needs no search.
-        cdef int32_t i, index, count = self.waiting_count, missing = 0
+        cdef size_t i, count = self.waiting_count
+        cdef LogJob** queued = self.queued
         cdef LogJob* job
-        self.waiting_count = self.queued_count = 0
+        self.waiting_count = self.lacking_count = 0
         if not self.has_many_sites:
             site = find_site(pages, no_host, host_tag(pages, no_host))
             if site and site.step_count == 1:
                 only_step = log_step_at(site, HTTPS, -1)
-        for i in range(count):
-            job = &self.jobs[self.waiting[min(i + LOG_AHEAD, count - 1)]]
-            rf_prefetch(&self.headers[job.record.agent_hash % LOG_HEADER_SLOTS])
-            index = self.waiting[i]
-            job = &self.jobs[index]
+        for i in range(count if only_step else 0):
+            queued = self.try_file(self.waiting[i], only_step, queued)
+        for i in range(0 if only_step else count):
+            job = self.waiting[i]
             if self.has_many_sites:
                 if i % LOG_STAGE_JOBS == 0:
-                    self.touch_sites(&self.waiting[i], min(count - i, LOG_STAGE_JOBS))
+                    self.touch_sites(&self.waiting[i], min(count - i, <size_t>LOG_STAGE_JOBS))
                 site = NULL
                 if job.host.length:
                     site = find_site(pages, job.host, host_tag(pages, job.host))
             # A mapped book has every site.
-            if (
-                site == NULL and job.host.length and (pages.sums == NULL or pages.is_damaged)
-            ) or not self.try_file(index, only_step if only_step else self.step_for(job, site)):
-                self.wait(index)
-                missing += 1
-        self.search()
-        return missing
+            if site == NULL and job.host.length and (pages.sums == NULL or pages.is_damaged):
+                self.lack(job)
+            else:
+                queued = self.try_file(job, self.step_for(job, site), queued)
+        self.search(queued - &self.queued[0])
+        return 0
 
-    cdef void touch_sites(self, const int32_t* indexes, size_t count) noexcept nogil:
+    cdef void touch_sites(self, LogJob** jobs, size_t count) noexcept nogil:
         """Load the jobs' slots in the book, then their sites, then their files."""
         cdef const Pages* pages = &self.book.pages
         cdef size_t[LOG_STAGE_JOBS] places
         cdef size_t i
         for i in range(count):
-            if self.jobs[indexes[i]].host.length:
-                places[i] = host_tag(pages, self.jobs[indexes[i]].host)
-            else:
-                places[i] = 0
+            places[i] = host_tag(pages, jobs[i].host) if jobs[i].host.length else 0
         for i in range(count):
             rf_touch(pages.slots + (places[i] & pages.layout.slot_mask))
         for i in range(count):
@@ -297,21 +304,26 @@ cdef class LogRulings:
         for i in range(0, 576, 64):
             touch_all(pages, places, count, i)
 
-    cdef inline void wait(self, int32_t index) noexcept nogil:
-        self.waiting[self.waiting_count] = index
+    cdef inline void wait(self, LogJob* job) noexcept nogil:
+        self.waiting[self.waiting_count] = job
         self.waiting_count += 1
+
+    cdef inline void lack(self, LogJob* job) noexcept nogil:
+        self.wait(job)
+        self.lacking_count += 1
 
     cdef inline LogGroup* group(self, int32_t index) noexcept nogil:
         return <LogGroup*>self.groups.data + index
 
     cdef inline const Step* step_for(self, LogJob* job, const Site* site) noexcept nogil:
+        cdef LogTries* tries = &self.tries[job - self.jobs]
         if site == NULL:
             return NULL
         if job.scheme == NO_SCHEME:
             job.scheme = HTTPS if log_oldest_time(site, HTTPS) < INFINITY else HTTP
         if job.ruling != RULING_REFUSED:
-            job.as_of = INFINITY if job.record.time == LOG_NO_TIME else job.record.time / 1000.0
-        cdef const Step* step = log_step_at(site, job.scheme, job.as_of)
+            tries.as_of = INFINITY if job.record.time == LOG_NO_TIME else job.record.time / 1000.0
+        cdef const Step* step = log_step_at(site, job.scheme, tries.as_of)
         job.has_earlier = False
         if step == NULL and self.has_many_sites:
             # An answer is dated by when it was fetched, and the file may be far older.
@@ -320,69 +332,71 @@ cdef class LogRulings:
         elif step == NULL:
             job.ruling = RULING_TOO_EARLY
         elif job.record.time != LOG_NO_TIME and step.time >= 0:
-            job.earlier = log_earlier_time(
+            tries.earlier = log_earlier_time(
                 site, job.scheme, step, job.record.time / 1000.0 - LOG_CACHE_SECONDS
             )
-            job.has_earlier = job.earlier < INFINITY
+            job.has_earlier = tries.earlier < INFINITY
         return step
 
-    cdef inline bint try_file(self, int32_t index, const Step* step) except -1 nogil:
-        """Rule on a job, or queue it for a matcher. False if the book is damaged."""
-        cdef LogJob* job = &self.jobs[index]
+    cdef inline LogJob** try_file(
+        self, LogJob* job, const Step* step, LogJob** queue
+    ) except NULL nogil:
+        """Rule on a job, or put it at the end of the queue for matchers. Returns the new end."""
+        cdef LogRecord* record = job.record
         cdef uint32_t file = step.file if step else 0
-        cdef int32_t outcome = outcome_of(NO_MATCH)
-        cdef uint64_t key = log_key(self.signature(job.record), file)
+        cdef uint64_t key = log_key(self.signature(record), file)
         cdef const LogChoice* choice = <LogChoice*>index_get(&self.choices, key)
+        cdef int32_t outcome = outcome_of(NO_MATCH)
         cdef LogChoice made
-        if choice == NULL:
-            if not self.choose(job.record, file, &made, &outcome):
-                return False
+        if rf_unlikely(choice == NULL):
+            if not self.choose(record, file, &made, &outcome):
+                self.lack(job)  # The book is damaged.
+                return queue
             choice = &made
         if job.ruling != RULING_REFUSED:
-            job.record.bot, job.delay = choice.bot, choice.delay
-        job.tried_mark = choice.mark
-        if choice.group >= 0:
-            job.group = choice.group
-            self.group(choice.group).count += 1
-            self.queued[self.queued_count] = index
-            self.queued_count += 1
-        elif step:
-            self.settle(index, outcome)
-        return True
+            record.bot, job.delay = choice.bot, choice.delay
+        job.tried_mark, job.group = choice.mark, choice.group
+        if job.group >= 0:
+            self.group(job.group).count += 1
+            queue[0] = job
+            return queue + 1
+        if step:
+            self.settle(job, outcome)
+        return queue
 
-    cdef inline void settle(self, int32_t index, int32_t outcome) noexcept nogil:
-        cdef LogJob* job = &self.jobs[index]
-        if job.record.is_robots_txt:
+    cdef inline void settle(self, LogJob* job, int32_t outcome) noexcept nogil:
+        cdef LogRecord* record = job.record
+        if record.is_robots_txt:
             outcome = outcome_of(NO_MATCH)
         if job.ruling != RULING_REFUSED:
+            record.rule_line, job.mark = outcome >> 1, job.tried_mark
             job.ruling = RULING_REFUSED + (outcome & 1)
-            job.record.rule_line, job.mark = outcome >> 1, job.tried_mark
         elif outcome & 1:
-            job.ruling, job.record.rule_line, job.mark = RULING_CACHED, outcome >> 1, job.tried_mark
+            record.rule_line, job.mark, job.ruling = outcome >> 1, job.tried_mark, RULING_CACHED
         if job.has_earlier and job.ruling == RULING_REFUSED:
-            job.as_of = job.earlier
-            self.wait(index)
+            self.tries[job - self.jobs].as_of = self.tries[job - self.jobs].earlier
+            self.wait(job)
 
-    cdef int search(self) except -1 nogil:
-        """Sort the queued jobs' targets by matcher, and match each lot together."""
-        cdef int32_t i, total = 0, group_count = self.groups.size // sizeof(LogGroup)
-        cdef const LogJob* job
-        cdef LogGroup* group
+    cdef int search(self, size_t count) except -1 nogil:
+        """Sort the queued jobs by matcher, and match each lot together."""
+        cdef size_t i, place = 0, group_count = self.groups.size // sizeof(LogGroup)
+        cdef LogGroup* groups = self.group(0)
+        cdef LogJob* job
         cdef Span target  # It starts with "/", so it need not be read.
         for i in range(group_count):
-            self.group(i).end = total
-            total += self.group(i).count
-        for i in range(total):
-            job = &self.jobs[self.queued[i]]
-            group, target = self.group(job.group), job.record.target
-            self.places[i] = group.end
-            self.targets[group.end] = Url(target.text, target.text, log_end(target))
-            group.end += 1
+            groups[i].end = place
+            place += groups[i].count
+        for i in range(count):
+            job = self.queued[i]
+            place, target = groups[job.group].end, job.record.target
+            groups[job.group].end += 1
+            self.by_group[place] = job
+            self.targets[place] = Url(target.text, target.text, log_end(target))
         for i in range(group_count):
-            if self.group(i).count:
+            if groups[i].count:
                 self.match(i)
-        for i in range(total):
-            self.settle(self.queued[i], self.outcomes[self.places[i]])
+        for i in range(count):
+            self.settle(self.by_group[i], self.outcomes[i])
         return 0
 
     cdef int match(self, int32_t number) except -1 with gil:

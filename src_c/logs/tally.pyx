@@ -162,16 +162,22 @@ cdef int log_forget_rare_items(LogTop* top, LogTop* spare) noexcept nogil:
     return 0
 
 
+cdef LogItem* log_first_count(
+    LogTop* top, LogTop* spare, uint64_t hash, uint64_t tag, Span host, Span text
+) noexcept nogil:
+    if top.table.count == LOG_MAX_ITEMS or top.text.size > LOG_TOP_TEXT_BYTES:
+        if log_forget_rare_items(top, spare) < 0:
+            return NULL
+    return log_new_item(top, hash, tag, host, text)
+
+
 cdef inline int log_count_item(
     LogTop* top, LogTop* spare, uint64_t hash, uint64_t tag, Span host, Span text,
     const LogRecord* record,
 ) noexcept nogil:
     cdef LogItem* item = <LogItem*>index_get(&top.table, hash)
     if item == NULL:
-        if top.table.count == LOG_MAX_ITEMS or top.text.size > LOG_TOP_TEXT_BYTES:
-            if log_forget_rare_items(top, spare) < 0:
-                return NO_MEMORY
-        item = log_new_item(top, hash, tag, host, text)
+        item = log_first_count(top, spare, hash, tag, host, text)
         if item == NULL:
             return NO_MEMORY
     log_add(&item.sums, record)

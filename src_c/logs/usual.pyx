@@ -3,7 +3,7 @@
 # A bitmap marks a block's quotes, backslashes and line ends, so each field's end is the next mark.
 # A line that differs in any way is left to reader.pyx, which would read a usual one just the same.
 
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int16_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memset
 
 cdef extern from *:
@@ -105,7 +105,7 @@ cdef inline size_t log_read_usual(
     record.time, record.has_fraction = time.ms, time.traits & LOG_HAS_FRACTION
 
     cdef size_t referer = log_near_mark(bits, status + 1)
-    record.status = <int32_t>log_short_number(text + status + 2, 3)
+    record.status = <int16_t>log_short_number(text + status + 2, 3)
     if rf_unlikely(
         time.ms < 0 or record.status < 0 or memcmp(text + status, b'" ', 2)
         or text[status + 5] != c" "

@@ -44,6 +44,18 @@ cdef inline const uint8_t* log_seek(
     return log_seek_any(at, end, wanted, wanted, wanted)
 
 
+cdef inline const uint8_t* log_seek_far(
+    const uint8_t* at, const uint8_t* end, uint8_t wanted
+) noexcept nogil:
+    """As `log_seek`, with one step for most paths, and so fewer branches to mispredict."""
+    cdef uint64_t marks = rf_bitmap_of(at, wanted, wanted, wanted)
+    if end - at > 64 and not marks:
+        return log_seek(at + 64, end, wanted)
+    return <const uint8_t*>rf_if_below(
+        0, marks != 0, <size_t>min(at + rf_lowest_bit(marks | <uint64_t>1 << 63), end), <size_t>end
+    )
+
+
 cdef inline const uint8_t* log_end(Span field) noexcept nogil:
     return field.text + field.length
 

@@ -494,8 +494,9 @@ def test_any_agent_survives_escaping(agent):
         f"%{ord(char) & 0xFF:02X}" if "\udc80" <= char <= "\udcff" else char for char in agent
     )
     assert split(line(agent="".join(f"\\x{b:02X}" for b in raw)))[0]["user_agent"] == expected
-    # In JSON, an agent that is percent-encoded or quoted is decoded.
-    if expected == agent and "%" not in agent and not agent[0] == agent[-1] == '"':
+    # In JSON, an agent that is quoted, percent-encoded or written as by IIS is decoded.
+    is_encoded = agent[0] == agent[-1] == '"' or "%" in agent or "+(" in agent
+    if expected == agent and not is_encoded:
         assert split(json.dumps({"uri": "/", "ua": agent}))[0]["user_agent"] == agent
 
 

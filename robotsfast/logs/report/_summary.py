@@ -145,10 +145,7 @@ def build_report(
         end=time_at(totals["period"][1]),
         bots=bots,
         rules=files.rules,
-        statuses=[
-            StatusSummary(tag - 1 if tag else None, *sums)
-            for _, tag, _, *sums in sorted(judge.ranking("status")[0])
-        ],
+        statuses=list(map(StatusSummary._make, totals["statuses"])),
         days=_days(hours),
         top_urls=files.urls,
         top_urls_shortfall=totals["shortfalls"]["url"],
@@ -165,7 +162,7 @@ def build_report(
     )
     facts = Remarks(
         undated=remarks["undated"] if has_period else 0,
-        without_address=remarks["without_address"],
+        without_address=judge.clients.without_address,
         proxied=findings.proxied_requests,
         too_early=remarks["too_early"],
         presumed_violations=remarks["presumed_violations"],
