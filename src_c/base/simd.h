@@ -100,6 +100,17 @@ static inline uint64_t rf_if_below(int64_t value, int64_t limit, uint64_t yes, u
 #endif
 }
 
+/* Likewise, `yes` if `value` is 0. */
+static inline uint64_t rf_if_zero(uint64_t value, uint64_t yes, uint64_t no) {
+#if defined(__GNUC__) && defined(__aarch64__)
+    uint64_t chosen;
+    __asm__("cmp %1, #0\n\tcsel %0, %2, %3, eq" : "=r"(chosen) : "r"(value), "r"(yes), "r"(no) : "cc");
+    return chosen;
+#else
+    return rf_if_below(0, value == 0, yes, no);
+#endif
+}
+
 /* Stops the compiler from finishing one chain of dependent loads before it starts the next. */
 #ifdef __GNUC__
 #define rf_keep_in_step(a, b, c, d) __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d))

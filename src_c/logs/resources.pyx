@@ -83,7 +83,7 @@ cdef inline LogResource log_resource(const LogRecord* record) noexcept nogil:
         return LOG_ROBOTS_TXT
     cdef uint64_t ending = log_ending(log_span(target.text, query))
     cdef uint64_t known = log_ending_place(ending)[0] ^ ending
-    cdef LogResource resource = <LogResource>rf_if_below(0, known << 8 != 0, LOG_PAGE, known >> 56)
+    cdef LogResource resource = <LogResource>rf_if_zero(known << 8, known >> 56, LOG_PAGE)
     if rf_unlikely(not (
         memcmp(target.text, b"/fav", 4) and memcmp(target.text, b"/apple-t", 8)
         and memcmp(target.text, b"/_ne", 4)

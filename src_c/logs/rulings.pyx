@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 
 cdef enum:
     LOG_CACHE_SECONDS = 86_400  # RFC 9309, section 2.4
-    LOG_HEADER_SLOTS = 1 << 15
+    LOG_HEADER_PAIRS = 1 << 14
     LOG_STAGE_JOBS = 32  # These wait for their sites together.
     LOG_MAX_CACHED = 1 << 17  # answers in each cache
     LOG_MAX_ORDER_BYTES = 8 << 20
@@ -140,7 +140,8 @@ cdef class LogRulings:
     cdef int32_t waiting_count, lacking_count  # Some wait for files that the book lacks.
     cdef Buffer hosts  # The jobs' spans point here, so it must not move within a batch.
 
-    cdef LogHeader[LOG_HEADER_SLOTS] headers
+    # In pairs, the newer first. With one slot each, two common headers could keep ousting each other.
+    cdef LogHeader[LOG_HEADER_PAIRS][2] headers
     cdef Index names, bots, delays  # LogAnswer
     cdef int64_t bots_needed  # One more than the highest that the resolver has named.
     cdef Index order_at  # LogAnswer: where in `orders` a signature's group names are
@@ -415,10 +416,14 @@ cdef class LogRulings:
     cdef inline uint64_t signature(self, const LogRecord* record) except? 1 nogil:
         cdef int32_t pattern
         cdef uint64_t key = record.agent_hash + self.agents.generation
-        cdef LogHeader* header = &self.headers[record.agent_hash % LOG_HEADER_SLOTS]
-        if record.agent_hash and header.key != key:
-            header[0] = LogHeader(key, self.agents.sign(record.agent, &pattern))
-        return header.signature if record.agent_hash else 0
+        cdef LogHeader* pair = self.headers[record.agent_hash % LOG_HEADER_PAIRS]
+        if record.agent_hash == 0:
+            return 0
+        if rf_unlikely(pair[0].key != key):
+            if pair[1].key == key:
+                return pair[1].signature
+            pair[0], pair[1] = LogHeader(key, self.agents.sign(record.agent, &pattern)), pair[0]
+        return pair[0].signature
 
     cdef bint choose(
         self, const LogRecord* record, uint32_t file, LogChoice* choice, int32_t* outcome

@@ -53,8 +53,19 @@ cdef inline size_t log_near_mark(const uint8_t* bits, size_t at) noexcept nogil:
 
 cdef inline size_t log_far_mark(const uint8_t* bits, size_t at) noexcept nogil:
     """The same, for a field whose length varies too much for a branch to be predicted."""
-    cdef bint is_far = rf_load8(bits + at // 8) >> at % 8 == 0
-    return log_near_mark(bits, rf_if_below(0, is_far, at // 8 * 8 + 64, at))
+    cdef uint64_t near = rf_load8(bits + at // 8) >> at % 8, far = rf_load8(bits + at // 8 + 8)
+    cdef size_t further = at // 8 * 8 + 64
+    if rf_unlikely(not near | far):
+        return log_near_mark(bits, further + 64)
+    return rf_if_zero(near, further, at) + rf_lowest_bit(rf_if_zero(near, far, near))
+
+
+cdef inline int16_t log_usual_status(const uint8_t* at) noexcept nogil:
+    """The number in '" 200 ', or -1."""
+    cdef uint64_t word = (rf_load8(at) ^ 0x203030302022ULL) << 16
+    if (word + 0x7F7676767F7F0000ULL | word) & 0x8080808080808080ULL:
+        return -1
+    return 100 * (word >> 32 & 15) + 10 * (word >> 40 & 15) + (word >> 48)
 
 
 cdef size_t log_usual_end(const LogMarks* marks, size_t last, Span* forwarded) noexcept nogil:
@@ -105,11 +116,8 @@ cdef inline size_t log_read_usual(
     record.time, record.has_fraction = time.ms, time.traits & LOG_HAS_FRACTION
 
     cdef size_t referer = log_near_mark(bits, status + 1)
-    record.status = <int16_t>log_short_number(text + status + 2, 3)
-    if rf_unlikely(
-        time.ms < 0 or record.status < 0 or memcmp(text + status, b'" ', 2)
-        or text[status + 5] != c" "
-    ):
+    record.status = log_usual_status(text + status)
+    if rf_unlikely(time.ms < 0 or record.status < 0):
         return 0
 
     cdef size_t agent = log_near_mark(bits, referer + 1) + 2

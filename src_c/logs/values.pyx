@@ -51,9 +51,7 @@ cdef inline const uint8_t* log_seek_far(
     cdef uint64_t marks = rf_bitmap_of(at, wanted, wanted, wanted)
     if end - at > 64 and not marks:
         return log_seek(at + 64, end, wanted)
-    return <const uint8_t*>rf_if_below(
-        0, marks != 0, <size_t>min(at + rf_lowest_bit(marks | <uint64_t>1 << 63), end), <size_t>end
-    )
+    return at + min(rf_if_zero(marks, 64, rf_lowest_bit(marks | <uint64_t>1 << 63)), <size_t>(end - at))
 
 
 cdef inline const uint8_t* log_end(Span field) noexcept nogil:
