@@ -9,6 +9,7 @@ cdef extern from "Python.h" nogil:
 
 cdef extern from "base/simd.h" nogil:
     enum: RF_MASK_BITS
+    enum: RF_CHAINS
     unsigned rf_lowest_bit(uint64_t word)
     unsigned rf_highest_bit(uint64_t word)
     int64_t rf_atomic_add(int64_t* counter, int64_t amount)
@@ -20,7 +21,7 @@ cdef extern from "base/simd.h" nogil:
     uint64_t rf_rotate_right(uint64_t word, unsigned bits)
     uint64_t rf_if_below(int64_t value, int64_t limit, uint64_t yes, uint64_t no)
     uint64_t rf_if_zero(uint64_t value, uint64_t yes, uint64_t no)
-    void rf_keep_in_step(size_t a, size_t b, size_t c, size_t d)
+    void rf_keep_in_step(size_t value)
     uint64_t rf_mask_of(const uint8_t* at, uint8_t a, uint8_t b, uint8_t c)
     uint64_t rf_bitmap_of(const uint8_t* at, uint8_t a, uint8_t b, uint8_t c)
     void rf_sum_products(const uint8_t* at, size_t length, const uint8_t* key, uint64_t* sums)

@@ -1,5 +1,6 @@
 /* The intrinsics that the core needs, for SSE2 and NEON, the baselines of x86-64 and aarch64.
- * A "mask" marks some of 16 bytes, with RF_MASK_BITS bits for each. */
+ * A "mask" marks some of 16 bytes, with RF_MASK_BITS bits for each.
+ * RF_CHAINS is how many chains of dependent loads the registers have room for. */
 #ifndef ROBOTSFAST_SIMD_H
 #define ROBOTSFAST_SIMD_H
 
@@ -9,6 +10,7 @@
 #if defined(__aarch64__) || defined(_M_ARM64)
 #include <arm_neon.h>
 #define RF_MASK_BITS 4
+#define RF_CHAINS 8
 typedef uint8x16_t rf_bytes;
 #define rf_load16(at) vld1q_u8(at)
 #define rf_splat(byte) vdupq_n_u8(byte)
@@ -24,6 +26,7 @@ typedef uint8x16_t rf_bytes;
 #elif defined(__x86_64__) || defined(_M_X64)
 #include <emmintrin.h>
 #define RF_MASK_BITS 1
+#define RF_CHAINS 4
 typedef __m128i rf_bytes;
 #define rf_load16(at) _mm_loadu_si128((const __m128i *)(at))
 #define rf_splat(byte) _mm_set1_epi8((char)(byte))
@@ -113,9 +116,9 @@ static inline uint64_t rf_if_zero(uint64_t value, uint64_t yes, uint64_t no) {
 
 /* Stops the compiler from finishing one chain of dependent loads before it starts the next. */
 #ifdef __GNUC__
-#define rf_keep_in_step(a, b, c, d) __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d))
+#define rf_keep_in_step(value) __asm__ volatile("" : "+r"(value))
 #else
-#define rf_keep_in_step(a, b, c, d) ((void)0)
+#define rf_keep_in_step(value) ((void)0)
 #endif
 
 static inline rf_bytes rf_any_of(rf_bytes bytes, uint8_t a, uint8_t b, uint8_t c) {

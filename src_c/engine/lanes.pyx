@@ -1,7 +1,7 @@
 # Running paths through the table, eight bytes at a time.
 #
 # One path alone waits on each load before it can start the next. So a block of paths becomes a
-# list of lanes, and each round moves every lane on by one word, four lanes at once, then drops
+# list of lanes, and each round moves every lane on by one word, several at once, then drops
 # the settled ones without a branch. URLs are read as given; only one that reaches a byte that
 # normalising would change is copied, from that word on.
 
@@ -19,15 +19,18 @@ ctypedef fused Answer:
     Ranks
 
 cdef struct Lane:
-    uint64_t word  # Its next eight bytes.
-    uint64_t place  # From the top: 32 bits of bytes left, 16 of its URL's index, 16 of its state.
+    const uint8_t* word  # Its next eight bytes: in the path, or else in `_Block.tails`.
+    uint32_t state
+    uint32_t index  # Of its URL.
 
 cdef struct _Block:
-    uint64_t[BLOCK] results  # The outcome or the best rank so far, as the table's answers go.
+    uint64_t[BLOCK] tails  # What is left of each path after its whole words, as a `_tail_word`.
+    (const uint8_t*)[BLOCK] tail_starts
     (const uint8_t*)[BLOCK] ends  # The eight bytes before each are readable.
-    Lane[2][BLOCK] lanes  # A round reads one list and writes the other.
-    uint64_t[BLOCK] stuck  # The places of the lanes that met NOT_BUILT or NOT_NORMAL this round.
-    uint64_t[BLOCK] not_normal
+    uint64_t[BLOCK] results  # The outcome or the best rank so far, as the table's answers go.
+    Lane[2][BLOCK + 8] lanes  # A round reads one list and writes the other.
+    Lane[BLOCK] stuck  # Those that met NOT_BUILT or NOT_NORMAL this round, as they were before it.
+    Lane[BLOCK] not_normal
     uint16_t[BLOCK] left_out  # The indexes of the URLs that no lane settled.
     size_t ahead  # The address of the next bytes to prefetch.
     size_t ahead_end
@@ -36,10 +39,14 @@ cdef struct _Block:
     size_t left_out_count
 
 
+cdef inline uint64_t _tail_word(const uint8_t* end, int64_t left) noexcept nogil:
+    """The last bytes, which are fewer than eight; then "#"; then bytes that do not matter."""
+    return rf_rotate_right(rf_load8(end - 8) >> 8 << 8 | c"#", -8 * left)
+
+
 cdef inline uint64_t _next_word(const uint8_t* end, int64_t left) noexcept nogil:
-    """The next eight bytes. If fewer are left: those, then "#", then bytes that do not matter."""
     cdef uint64_t word = rf_load8(end - rf_if_below(left, 8, 8, left))
-    return rf_if_below(left, 8, rf_rotate_right(word >> 8 << 8 | c"#", -8 * left), word)
+    return rf_if_below(left, 8, _tail_word(end, left), word)
 
 
 cdef inline size_t _step(
@@ -148,67 +155,83 @@ cdef inline int32_t run_one(Table* table, Url url, Buffer* scratch) noexcept nog
     return _run_one(table, <const Ranks*>table.answers, url, scratch)
 
 
-cdef inline Lane _lane(const uint8_t* end, size_t left, size_t state, size_t index) noexcept nogil:
-    return Lane(_next_word(end, left), left << 32 | index << 16 | state)
+cdef inline const uint8_t* _word_at(_Block* block, size_t index, const uint8_t* at) noexcept nogil:
+    return <const uint8_t*>rf_if_below(
+        <int64_t>at, <int64_t>block.tail_starts[index], <size_t>at, <size_t>&block.tails[index]
+    )
 
 
-cdef inline size_t _index_of(uint64_t place) noexcept nogil:
-    return <uint16_t>(place >> 16)
+cdef inline Lane _lane(
+    _Block* block, const uint8_t* end, size_t left, size_t state, size_t index
+) noexcept nogil:
+    block.tails[index], block.tail_starts[index] = _tail_word(end, left % 8), end - left % 8
+    block.ends[index] = end
+    return Lane(_word_at(block, index, end - left), state, index)
+
+
+cdef inline Span _unread(const _Block* block, Lane lane) noexcept nogil:
+    if lane.word == <const uint8_t*>&block.tails[lane.index]:
+        lane.word = block.tail_starts[lane.index]
+    return Span(lane.word, block.ends[lane.index] - lane.word)
 
 
 cdef inline Lane* _advance(
-    _Block* block, const Answer* answers, uint64_t place, size_t state, uint64_t best, Lane* kept
+    _Block* block, const Answer* answers, const Lane* lane, size_t state, uint64_t best, Lane* kept
 ) noexcept nogil:
     """Record where a word took a lane, and keep the lane if it is unsettled."""
-    cdef size_t index = _index_of(place)
+    cdef size_t index = lane.index
     if Answer is Ranks:
         best = max(best, block.results[index])
     cdef bint unsettled = _is_unsettled(answers, state, &best)
     if rf_unlikely(state < FIRST_STATE):
-        block.stuck[block.stuck_count] = place
+        block.stuck[block.stuck_count] = lane[0]
         block.stuck_count += 1
     block.results[index] = best
-    place -= <uint64_t>8 << 32
-    kept[0] = Lane(_next_word(block.ends[index], <int64_t>place >> 32), place >> 16 << 16 | state)
+    kept[0] = Lane(_word_at(block, index, lane.word + 8), state, index)
     return kept + <size_t>unsettled
 
 
+cdef inline void _step_abreast(
+    uint16_t** columns, const Answer* answers, const uint64_t* words, int first_byte,
+    size_t* states, uint64_t* bests,
+) noexcept nogil:
+    """Two bytes of each word. A compiler would not unroll a loop over many more."""
+    cdef int byte, i
+    for byte in range(2):
+        for i in range(RF_CHAINS):
+            states[i] = _step(columns, answers, states[i], words[i], first_byte + byte, &bests[i])
+        for i in range(RF_CHAINS):
+            rf_keep_in_step(states[i])
+
+
 cdef size_t _run_round(
-    _Block* block, uint16_t** columns, const Answer* answers, const Lane* lane, size_t count,
-    Lane* kept,
+    _Block* block, uint16_t** columns, const Answer* answers, Lane* lane, size_t count, Lane* kept
 ) noexcept nogil:
     """Move each lane on by a word, and return how many went to `kept`."""
     cdef const Lane* first_kept = kept
     cdef const Lane* end = lane + count
-    cdef uint64_t word0, word1, word2, word3, best0, best1, best2, best3
-    cdef size_t state0, state1, state2, state3
-    cdef int byte
+    cdef uint64_t[RF_CHAINS] words, bests
+    cdef size_t[RF_CHAINS] states
     cdef size_t ahead = block.ahead
-    while end - lane >= 4:
-        rf_prefetch(<void*>ahead)
-        rf_prefetch(<void*>(ahead + 64))
-        ahead = rf_if_below(ahead, block.ahead_end, ahead + 128, ahead)
-        word0, state0, best0 = lane[0].word, <uint16_t>lane[0].place, 0
-        word1, state1, best1 = lane[1].word, <uint16_t>lane[1].place, 0
-        word2, state2, best2 = lane[2].word, <uint16_t>lane[2].place, 0
-        word3, state3, best3 = lane[3].word, <uint16_t>lane[3].place, 0
-        for byte in range(8):
-            state0 = _step(columns, answers, state0, word0, byte, &best0)
-            state1 = _step(columns, answers, state1, word1, byte, &best1)
-            state2 = _step(columns, answers, state2, word2, byte, &best2)
-            state3 = _step(columns, answers, state3, word3, byte, &best3)
-            rf_keep_in_step(state0, state1, state2, state3)
-        kept = _advance(block, answers, lane[0].place, state0, best0, kept)
-        kept = _advance(block, answers, lane[1].place, state1, best1, kept)
-        kept = _advance(block, answers, lane[2].place, state2, best2, kept)
-        kept = _advance(block, answers, lane[3].place, state3, best3, kept)
-        lane += 4
-    block.ahead = ahead
+    cdef int i
+    for i in range(RF_CHAINS - 1):  # These fill the last row, and their results are dropped.
+        lane[count + i] = lane[0]
     while lane < end:
-        best0 = 0
-        state0 = _step_word(columns, answers, <uint16_t>lane.place, lane.word, &best0)
-        kept = _advance(block, answers, lane.place, state0, best0, kept)
-        lane += 1
+        for i in range(RF_CHAINS // 2):
+            rf_prefetch(<void*>(ahead + 64 * i))
+        ahead = rf_if_below(ahead, block.ahead_end, ahead + 32 * RF_CHAINS, ahead)
+        for i in range(RF_CHAINS):
+            words[i], states[i], bests[i] = rf_load8(lane[i].word), lane[i].state, 0
+        _step_abreast(columns, answers, words, 0, states, bests)
+        _step_abreast(columns, answers, words, 2, states, bests)
+        _step_abreast(columns, answers, words, 4, states, bests)
+        _step_abreast(columns, answers, words, 6, states, bests)
+        for i in range(RF_CHAINS):
+            kept = _advance(block, answers, lane, states[i], bests[i], kept)
+            lane += 1
+            if rf_unlikely(lane == end):
+                break
+    block.ahead = ahead
     return kept - first_kept
 
 
@@ -218,42 +241,43 @@ cdef void _run_lanes(
     """Settle the first `count` lanes, except those that move to `not_normal` or `left_out`."""
     cdef Lane* lanes = block.lanes[0]
     cdef Lane* kept = block.lanes[1]
-    cdef uint64_t place, word, best
+    cdef const Lane* lane
+    cdef uint64_t best
     cdef size_t state, i
     while count:
         block.stuck_count = 0
         count = _run_round(block, columns, answers, lanes, count, kept)
         for i in range(block.stuck_count):
-            place, best = block.stuck[i], 0
-            word = _next_word(block.ends[_index_of(place)], place >> 32)
-            state = _build_word(table, columns, <uint16_t>place, word, &best)
+            lane, best = &block.stuck[i], 0
+            state = _build_word(table, columns, lane.state, rf_load8(lane.word), &best)
             answers = <const Answer*>table.answers
             if state == NO_ROOM:
-                block.left_out[block.left_out_count] = _index_of(place)
+                block.left_out[block.left_out_count] = lane.index
                 block.left_out_count += 1
             elif state == NOT_NORMAL:
-                block.not_normal[block.not_normal_count] = place
+                block.not_normal[block.not_normal_count] = lane[0]
                 block.not_normal_count += 1
             else:
-                count = _advance(block, answers, place, state, best, kept + count) - kept
+                count = _advance(block, answers, lane, state, best, kept + count) - kept
         lanes, kept = kept, lanes
 
 
 cdef int _normalize_lanes(const Table* table, _Block* block, Buffer* scratch) noexcept nogil:
     """Normalise the unread part of each path in `not_normal`, and make a lane of the copy."""
-    cdef size_t needed = 8 + NORMALIZE_SLACK, left, index, i
+    cdef size_t needed = 8 + NORMALIZE_SLACK, i
+    cdef Lane lane
+    cdef Span rest
     cdef uint8_t* end
     for i in range(block.not_normal_count):
-        needed += 3 * (block.not_normal[i] >> 32)
+        needed += 3 * _unread(block, block.not_normal[i]).length
     cdef uint8_t* out = buffer_room(scratch, needed)
     if out == NULL:
         return NO_MEMORY
     out += 8
     for i in range(block.not_normal_count):
-        left, index = block.not_normal[i] >> 32, _index_of(block.not_normal[i])
-        end = normalize(block.ends[index] - left, block.ends[index], table.google, out)
-        block.ends[index] = end
-        block.lanes[0][i] = _lane(end, end - out, <uint16_t>block.not_normal[i], index)
+        lane, rest = block.not_normal[i], _unread(block, block.not_normal[i])
+        end = normalize(rest.text, rest.text + rest.length, table.google, out)
+        block.lanes[0][i] = _lane(block, end, end - out, lane.state, lane.index)
         out = end
     return 0
 
@@ -278,8 +302,7 @@ cdef int _run_block(
         if rf_unlikely(<size_t>(url.end - url.text - 8) >= MAX_LANE_BYTES):
             block.left_out[i - lane_count] = i
             continue
-        block.ends[i] = url.end
-        block.lanes[0][lane_count] = _lane(url.end, _length_after_slash(url), start, i)
+        block.lanes[0][lane_count] = _lane(&block, url.end, _length_after_slash(url), start, i)
         lane_count += 1
     alone_count = block.left_out_count = count - lane_count
     _run_lanes(table, table.raw_columns, answers, &block, lane_count)
