@@ -12,6 +12,7 @@ from robotsfast.logs._crawlers import crawler_list, listed_purpose
 from robotsfast.logs._signs import HARMLESS, VOCABULARY
 
 _EXEMPT = ("feed", "user-triggered")
+_WORD_BREAKS = re.compile(r"[\s+:/\"']+")
 _FEED_READER = re.compile("rss|feed(?!back)|podcast|akregator|liferea|newsboat|reeder")
 
 
@@ -28,6 +29,11 @@ _PAST_THE_LIMIT = Visitor("Other unlisted bots", None, "other", True)
 _LINK_PREVIEWS = {APPLE_MESSAGES: "Apple Messages", "whatsapp": "WhatsApp"}
 
 
+def _as_words(name: bytes) -> str:
+    text = _WORD_BREAKS.sub(" ", name.decode("utf-8", "ignore"))
+    return text.rstrip(" .-_").removeprefix("via ")
+
+
 class Reading(NamedTuple):
     """What the general signs say of a header."""
 
@@ -39,9 +45,7 @@ class Reading(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Its own name, as words on one line."""
-        text = (self.own_name or b"").decode("utf-8", "ignore")
-        return re.sub(r"[\s+:/\"']+", " ", text).rstrip(" .-_").removeprefix("via ")
+        return _as_words(self.own_name or b"")
 
 
 class Visitors:
@@ -104,9 +108,9 @@ class Visitors:
         found: dict[str, int] = {}
         for index, entry in enumerate(self._crawlers.entries):
             for example in entry.get("instances", ()):
-                reading = Reading(*self.agents.read(example.encode(), False))
-                if reading.own_name and reading.is_name_clear:
-                    found.setdefault(reading.name.lower(), index)
+                _, _, _, name, is_clear = self.agents.read(example.encode(), False)
+                if name and is_clear:
+                    found.setdefault(_as_words(name).lower(), index)
         return found
 
 

@@ -30,7 +30,7 @@ cdef extern from "base/simd.h" nogil:
     uint64_t rf_mask_of_line_starts(const uint8_t* at)
     uint64_t rf_mask_of_u_or_invisible(const uint8_t* at)
     uint64_t rf_bitmap_of_marks(const uint8_t* at)
-    bint rf_holds(const uint8_t* at, uint8_t byte)
+    bint rf_holds(const uint8_t* at, int size, uint8_t byte)
     uint64_t rf_mask_of_separators(const uint8_t* at)
     uint64_t rf_mask_of_special(const uint8_t* at)
     uint64_t rf_mask_of_changing(const uint8_t* at)

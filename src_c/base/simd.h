@@ -147,10 +147,10 @@ static inline uint64_t rf_bitmap_of(const uint8_t *at, uint8_t a, uint8_t b, uin
                      rf_any_of(rf_load16(at + 32), a, b, c), rf_any_of(rf_load16(at + 48), a, b, c));
 }
 
-/* Whether any of 128 bytes is `byte`. */
-static inline int rf_holds(const uint8_t *at, uint8_t byte) {
+/* Whether any of `size` bytes, a multiple of 16, is `byte`. */
+static inline int rf_holds(const uint8_t *at, int size, uint8_t byte) {
     rf_bytes hits = rf_equal(rf_load16(at), byte);
-    for (int i = 16; i < 128; i += 16) hits = rf_or(hits, rf_equal(rf_load16(at + i), byte));
+    for (int i = 16; i < size; i += 16) hits = rf_or(hits, rf_equal(rf_load16(at + i), byte));
     return rf_mask(hits) != 0;
 }
 

@@ -211,7 +211,7 @@ def find_log_directive(const uint8_t[::1] block, Py_ssize_t start):
     cdef const uint8_t* end = text + block.shape[0]
     cdef const uint8_t* at = text + start
     while at < end:
-        while end - at > 128 and not rf_holds(at, c"#"):
+        while end - at > 128 and not rf_holds(at, 128, c"#"):
             at += 128
         at = find_any(text, at, end, c"#", c"#", c"#")
         starts_line = at == text or (at - 1)[0] in b"\r\n"

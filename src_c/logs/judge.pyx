@@ -340,7 +340,7 @@ cdef class LogJudge:
         """Count it for its URL, its path's prefix, and once for each name in its query."""
         cdef Span target = job.record.target
         cdef const uint8_t* end = target.text + target.length
-        cdef const uint8_t* at = log_seek_far(target.text, end, c"?")
+        cdef const uint8_t* at = log_query(target)
         cdef uint64_t tag = <uint64_t>job.mark << 32
         cdef Span name = log_prefix(log_span(target.text, at))
         cdef uint64_t[LOG_MAX_PARAMETERS] keys

@@ -76,7 +76,7 @@ cdef LogResource log_by_folder(Span target, LogResource by_ending) noexcept nogi
 cdef inline LogResource log_resource(const LogRecord* record) noexcept nogil:
     cdef Span target = record.target
     cdef const uint8_t* end = log_end(target)
-    cdef const uint8_t* query = log_seek_far(target.text, end, c"?")
+    cdef const uint8_t* query = log_query(target)
     if record.method.length and record.method.text[0] not in b"GH":
         return LOG_BACKGROUND
     if record.is_robots_txt:

@@ -8,6 +8,7 @@ cdef enum:
     LOG_MAX_ITEMS = 1 << 15
     LOG_MAX_ITEM_BYTES = 1024  # of each text, for showing it
     LOG_TOP_TEXT_BYTES = 8 << 20
+    LOG_GRADES = 32
     LOG_MINUTE_MS = 60_000
     LOG_HOUR_MS = 3_600_000
 
@@ -206,41 +207,59 @@ cdef int _compare_ranked(const void* first, const void* second) noexcept nogil:
     )
 
 
+cdef inline size_t log_grade(const LogItem* item) noexcept nogil:
+    return min(item.sums.violations, LOG_GRADES - 1)
+
+
 cdef tuple log_list_items(const LogTop* top, size_t limit, bint by_tag):
     """The best (host, tag, text, requests, bytes, violations), by violations and then requests.
 
     With `by_tag`, the limit is for each tag. Also {tag, or 0: how many items there are}.
     """
-    cdef LogRanked* ranked = <LogRanked*>allocate_zeros(top.table.count + 1, sizeof(LogRanked))
     cdef const LogItem* item
+    cdef size_t i, group, groups = 1, count = 0, start = 0
+    for i in range(index_capacity(&top.table) if by_tag else 0):
+        groups = max(groups, log_item_at(top, i).tag + 1)
+    cdef LogRanked* ranked = <LogRanked*>allocate_zeros(top.table.count + 1, sizeof(LogRanked))
+    # By group and grade, how many items have a higher grade. Only those near the top are sorted.
+    cdef uint32_t* above = <uint32_t*>allocate_zeros(groups, LOG_GRADES * sizeof(uint32_t))
     cdef Span host
-    cdef size_t i, count = 0, start = 0
     cdef list best = []
     cdef dict counts = {}
-    if ranked == NULL:
-        raise MemoryError
-    for i in range(index_capacity(&top.table)):
-        item = log_item_at(top, i)
-        if item.hash:
-            host = Span(top.text.data + item.offset, item.host_size)
-            ranked[count] = LogRanked(
-                item.tag * by_tag, item, host, Span(host.text + host.length, item.size)
-            )
-            count += 1
-    qsort(ranked, count, sizeof(LogRanked), _compare_ranked)
     try:
+        if ranked == NULL or above == NULL:
+            raise MemoryError
+        for i in range(index_capacity(&top.table)):
+            item = log_item_at(top, i)
+            above[item.tag * by_tag * LOG_GRADES + log_grade(item)] += item.hash != 0
+        for group in range(groups):
+            count = 0
+            for i in reversed(range(group * LOG_GRADES, (group + 1) * LOG_GRADES)):
+                above[i], count = count, count + above[i]
+            if count:
+                counts[group] = count
+        count = 0
+        for i in range(index_capacity(&top.table)):
+            item = log_item_at(top, i)
+            if item.hash and above[item.tag * by_tag * LOG_GRADES + log_grade(item)] < limit:
+                host = Span(top.text.data + item.offset, item.host_size)
+                ranked[count] = LogRanked(
+                    item.tag * by_tag, item, host, Span(host.text + host.length, item.size)
+                )
+                count += 1
+        qsort(ranked, count, sizeof(LogRanked), _compare_ranked)
         for i in range(count):
             item = ranked[i].item
+            start = start if ranked[i].group == ranked[start].group else i
             if i - start < limit:
                 best.append((
                     str_of(ranked[i].host), item.tag,
                     bytes_of(ranked[i].text) if by_tag else log_str(ranked[i].text),
                     item.sums.requests, item.sums.sent_bytes, item.sums.violations,
                 ))
-            if i + 1 == count or ranked[i + 1].group != ranked[i].group:
-                counts[ranked[i].group], start = i + 1 - start, i + 1
     finally:
         release(ranked)
+        release(above)
     return best, counts
 
 

@@ -68,6 +68,16 @@ cdef inline int16_t log_usual_status(const uint8_t* at) noexcept nogil:
     return 100 * (word >> 32 & 15) + 10 * (word >> 40 & 15) + (word >> 48)
 
 
+cdef inline bint log_read_usual_request(Span request, LogRecord* record) noexcept nogil:
+    """Whether it has a method and a path."""
+    cdef Span method, target
+    log_split_request(request, &method, &target)
+    record.method, record.target = method, target
+    return target.length and (
+        log_starts(request, b"GET /", 5) or (target.text[0] == c"/" and log_is_method(method))
+    )
+
+
 cdef size_t log_usual_end(const LogMarks* marks, size_t last, Span* forwarded) noexcept nogil:
     """The first mark after an agent's `last` quote, and any pairs of quotes; or `marks.size`."""
     cdef const uint8_t* text = marks.text
@@ -127,11 +137,9 @@ cdef inline size_t log_read_usual(
     record.sent_bytes = log_short_number(sent_bytes.text, sent_bytes.length)
 
     cdef size_t last = log_far_mark(bits, agent + 1), stop = last + 1
-    log_split_request(log_span(text + request + 1, text + status), &record.method, &record.target)
     if rf_unlikely(
         (record.sent_bytes < 0 and not log_is_missing(sent_bytes))
-        or record.target.length == 0 or record.target.text[0] != c"/"
-        or not log_is_method(record.method)
+        or not log_read_usual_request(log_span(text + request + 1, text + status), record)
         or memcmp(text + agent - 2, b'" "', 3) or text[last] != c'"' or last == agent + 1
     ):
         return 0

@@ -44,18 +44,15 @@ cdef inline const uint8_t* log_seek(
     return log_seek_any(at, end, wanted, wanted, wanted)
 
 
-cdef inline const uint8_t* log_seek_far(
-    const uint8_t* at, const uint8_t* end, uint8_t wanted
-) noexcept nogil:
-    """As `log_seek`, with one step for most paths, and so fewer branches to mispredict."""
-    cdef uint64_t marks = rf_bitmap_of(at, wanted, wanted, wanted)
-    if end - at > 64 and not marks:
-        return log_seek(at + 64, end, wanted)
-    return at + min(rf_if_zero(marks, 64, rf_lowest_bit(marks | <uint64_t>1 << 63)), <size_t>(end - at))
-
-
 cdef inline const uint8_t* log_end(Span field) noexcept nogil:
     return field.text + field.length
+
+
+cdef inline const uint8_t* log_query(Span target) noexcept nogil:
+    """Its "?", or its end. Most targets are short and have none, and one test shows that."""
+    if target.length <= 64 and not rf_holds(target.text, 64, c"?"):
+        return log_end(target)
+    return log_seek(target.text, log_end(target), c"?")
 
 
 cdef inline bint log_has(Span field, uint8_t wanted) noexcept nogil:
