@@ -1,7 +1,5 @@
 """The plain values that the core and the reference both return."""
 
-from __future__ import annotations
-
 from datetime import time
 from typing import Literal, NamedTuple
 

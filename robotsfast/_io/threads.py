@@ -6,6 +6,7 @@ import os
 from _thread import RLock, _local
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
@@ -50,28 +51,39 @@ def read_ahead(
     """The same items, made on threads up to `count` ahead of the one that the caller has.
 
     The threads take turns to make one, and each then `prepare`s its own, while that is in its
-    cache. Stopping waits for those in hand, so they must not be read from a pipe.
+    cache. With `prepare`, the caller's thread joins in whenever it would otherwise wait.
+    Stopping waits for the items in hand, so they must not be read from a pipe.
     """
     with importing:
-        from queue import SimpleQueue
+        from queue import Empty, SimpleQueue
         from threading import Lock, Thread
 
     turn, is_stopped = Lock(), False
     room: SimpleQueue[None] = SimpleQueue()
     boxes: SimpleQueue[SimpleQueue[Result | BaseException]] = SimpleQueue()
 
+    def make_one(deferred: type[BaseException]) -> None:
+        box: SimpleQueue[Result | BaseException] = SimpleQueue()
+        try:
+            with turn:
+                boxes.put(box)
+                item = next(items)
+            if prepare:
+                prepare(item)
+            box.put(item)
+        except deferred as error:
+            box.put(error)
+
     def work() -> None:
         while room.get() is None and not is_stopped:
-            box: SimpleQueue[Result | BaseException] = SimpleQueue()
-            try:
-                with turn:
-                    boxes.put(box)
-                    item = next(items)
-                if prepare:
-                    prepare(item)
-                box.put(item)
-            except BaseException as error:
-                box.put(error)
+            make_one(BaseException)
+
+    def take() -> Result | BaseException:
+        box = boxes.get()
+        with suppress(Empty):
+            while prepare and box.empty() and room.get_nowait() is None:
+                make_one(Exception)  # Ctrl-C does not wait its turn.
+        return box.get()
 
     workers = []
     try:
@@ -80,7 +92,7 @@ def read_ahead(
             workers.append(worker)
         for _ in range(count):
             room.put(None)
-        while not isinstance(item := boxes.get().get(), BaseException):
+        while not isinstance(item := take(), BaseException):
             room.put(None)
             yield item
         if not isinstance(item, StopIteration):

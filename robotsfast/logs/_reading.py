@@ -147,7 +147,7 @@ def read_logs(
 
     loaded = load()
     if threads and all(map(_is_file, paths)):
-        pieces = read_ahead(loaded, ahead, threads, _split)
+        pieces = read_ahead(loaded, ahead - 1, threads - 1, _split)
     else:
         pieces = _split_on_threads(loaded, threads)
     with closing(loaded), closing(pieces):

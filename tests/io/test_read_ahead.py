@@ -44,3 +44,33 @@ def test_closing_ends_the_threads_and_the_source():
     items.close()
     assert threading.active_count() == before
     assert next(source, None) is None
+
+
+def while_the_thread_is_busy(on_the_caller):
+    """A `prepare` that holds up the other thread until the caller's has run it."""
+    caller, has_helped = threading.current_thread(), threading.Event()
+
+    def prepare(item):
+        if threading.current_thread() is caller:
+            has_helped.set()
+            on_the_caller(item)
+        assert has_helped.wait(10)
+
+    return prepare
+
+
+def test_the_caller_prepares_items_instead_of_waiting():
+    helped = []
+    items = read_ahead(lists(9, []), 3, 1, while_the_thread_is_busy(helped.append))
+    assert list(items) == [[number] for number in range(9)]
+    assert helped[0] == [1]
+
+
+def test_ctrl_c_on_the_callers_thread_does_not_wait_its_turn():
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    before = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        next(read_ahead(lists(9, []), 3, 1, while_the_thread_is_busy(interrupt)))
+    assert threading.active_count() == before
