@@ -7,8 +7,8 @@
 #
 # A table keeps the best rank so far in the base, and drops whatever cannot beat it. For verdicts,
 # that rank is rounded up to the next change of verdict, so there are few of them. For deciding
-# lines it may take a copy of each state for each rule. A table of ranks takes no copies, but its
-# steps are slower: a state's rank is only what its last byte matched, and the caller keeps the best.
+# lines it may take a copy of each state for each rule. A table of ranks takes no copies, but is
+# slower: a state's rank is only what its last byte matched, and the caller keeps the best.
 #
 # The table is stored by column (byte class), so a step is one load whose only dependence on the
 # last step is its index. There can be exponentially many states; when the budget, the 16-bit

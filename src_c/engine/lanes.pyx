@@ -28,7 +28,7 @@ cdef struct _Block:
     (const uint8_t*)[BLOCK] tail_starts
     (const uint8_t*)[BLOCK] ends  # The eight bytes before each are readable.
     uint64_t[BLOCK] results  # The outcome or the best rank so far, as the table's answers go.
-    Lane[2][BLOCK + 8] lanes  # A round reads one list and writes the other.
+    Lane[2][BLOCK + 8] lanes  # A round reads one list, filled to whole rows, and writes the other.
     Lane[BLOCK] stuck  # Those that met NOT_BUILT or NOT_NORMAL this round, as they were before it.
     Lane[BLOCK] not_normal
     uint16_t[BLOCK] left_out  # The indexes of the URLs that no lane settled.
@@ -214,7 +214,7 @@ cdef size_t _run_round(
     cdef size_t[RF_CHAINS] states
     cdef size_t ahead = block.ahead
     cdef int i
-    for i in range(RF_CHAINS - 1):  # These fill the last row, and their results are dropped.
+    for i in range(RF_CHAINS - 1):  # What these come to is dropped.
         lane[count + i] = lane[0]
     while lane < end:
         for i in range(RF_CHAINS // 2):

@@ -12,10 +12,6 @@ from libc.string cimport memcpy, memmove, memset
 
 cdef enum:
     LOG_MAX_CLIENTS = 1 << 17
-    # A loop asks for the memory that a request needs this many requests before. It asks for little
-    # at a time, since a processor drops prefetches that come in a burst (test_beside_dataframes).
-    LOG_AHEAD = 12
-    LOG_VISIT_RING = 16
     LOG_SEEN_PAGES = 1 << 20
     LOG_FORGOTTEN_BITS = 1 << 26
     LOG_LEAST_STEADY_SECONDS = 2
@@ -28,7 +24,7 @@ cdef enum:
 cdef struct LogClient:
     uint64_t headers  # A set, as one bit for each by its hash.
     int32_t network  # The number of an address's network, or -1 while it is alone there.
-    uint32_t network_hash
+    uint32_t network_hash  # Unlike the number, it outlasts `make_room`.
     uint8_t is_network, has_search_bot, is_relay
     uint32_t requests, disallowed, without_header, pages, disallowed_pages, front_pages
     LogPeak peak  # of pages
@@ -57,32 +53,6 @@ cdef struct LogSpelling:
     uint64_t hash  # `LogRecord.ip_hash`
     uint32_t bots
     uint32_t client  # From the top: 1 + its number, or 0 for none; `is_relay`; `has_search_bot`.
-
-
-# Some of a batch's jobs. The last is repeated, so that a loop may look ahead.
-cdef struct LogJobs:
-    size_t count
-    (LogJob*)[LOG_BATCH_RECORDS + 3 * LOG_AHEAD] items
-
-
-cdef inline size_t log_list_if(LogJobs* jobs, size_t count, LogJob* job, bint wanted) noexcept nogil:
-    """Add a job with no branch, and return the new count."""
-    jobs.items[count] = job
-    return count + <size_t>wanted
-
-
-cdef inline const LogJob* log_job_ahead(LogJob** jobs, size_t distance) noexcept nogil:
-    """A later job of a list. Still later ones are asked for, and then their records."""
-    rf_prefetch(jobs[distance + LOG_AHEAD])
-    rf_prefetch(jobs[distance + LOG_AHEAD // 2].record)
-    return jobs[distance]
-
-
-cdef void log_end_list(LogJobs* jobs, size_t count) noexcept nogil:
-    cdef size_t i
-    jobs.count = count
-    for i in range(3 * LOG_AHEAD if count else 0):
-        jobs.items[count + i] = jobs.items[count - 1]
 
 
 # A browser's request, ready to be counted for its address or its network.
@@ -187,7 +157,6 @@ cdef class LogClients:
     cdef Index spellings  # LogSpelling
     cdef uint16_t[LOG_SEEN_PAGES] seen_pages  # By one part of a key, another part.
     cdef uint8_t* forgotten  # Owned; NULL until the table is first full.
-    cdef LogVisit[LOG_VISIT_RING] expected  # A ring.
     cdef Buffer shared  # LogVisit: those still to be counted for a network
 
     def __cinit__(self):
@@ -209,7 +178,7 @@ cdef class LogClients:
     cdef inline size_t size(self) noexcept nogil:
         return self.count
 
-    cdef inline void expect(self, const LogRecord* record) noexcept nogil:
+    cdef inline void fetch_spelling(self, const LogRecord* record) noexcept nogil:
         rf_prefetch(<LogSpelling*>self.spellings.slots + (record.ip_hash & self.spellings.mask))
 
     cdef inline LogSpelling* locate(self, LogJob* job, const LogJob* later) noexcept nogil:
@@ -251,7 +220,7 @@ cdef class LogClients:
     cdef inline int count_bot(self, LogJob** jobs, bint is_search_bot) noexcept nogil:
         """For the first of a list of jobs."""
         cdef const LogRecord* record = jobs[0].record
-        self.expect(log_job_ahead(jobs, 2 * LOG_AHEAD).record)
+        self.fetch_spelling(log_job_ahead(jobs, 2 * LOG_AHEAD).record)
         cdef LogSpelling* slot = self.locate(jobs[0], jobs[LOG_AHEAD])
         if slot == NULL:
             return NO_MEMORY
@@ -263,42 +232,43 @@ cdef class LogClients:
     cdef inline uint16_t* seen(self, uint64_t page_key) noexcept nogil:
         return &self.seen_pages[page_key % LOG_SEEN_PAGES]
 
-    cdef int count_browsers(self, LogJobs* list) noexcept nogil:
+    cdef int count_browsers(self, LogJobs* some) noexcept nogil:
         """Count requests for their addresses, and then for the networks that have several.
 
         Each goes through three steps, LOG_AHEAD requests apart: it asks for its spelling and its
         text, then for its client and its place in `seen_pages`, and then is counted.
         """
-        cdef LogJob** jobs = list.items
-        cdef LogVisit* visits = <LogVisit*>buffer_room(&self.shared, list.count * sizeof(LogVisit))
+        cdef LogJob** jobs = some.items
+        cdef LogVisit* visits = <LogVisit*>buffer_room(&self.shared, some.count * sizeof(LogVisit))
+        cdef LogVisit[LOG_RING] expected
         cdef LogVisit* visit
         cdef const LogRecord* later
-        cdef size_t i, shared = 0, count = list.count
+        cdef size_t i, shared = 0, count = some.count
         if visits == NULL:
             return NO_MEMORY
         for i in range(count + LOG_AHEAD):
             if i < count:
                 later = log_job_ahead(jobs + i, LOG_AHEAD).record
-                self.expect(later)
+                self.fetch_spelling(later)
                 rf_prefetch(&later.method)
                 rf_prefetch(later.target.text)
                 rf_prefetch(later.target.text + 63)
                 if self.locate(jobs[i], jobs[i + LOG_AHEAD]) == NULL:
                     return NO_MEMORY
-                self.make_visit(jobs[i], &self.expected[i % LOG_VISIT_RING])
+                self.make_visit(jobs[i], &expected[i % LOG_RING])
             if i >= LOG_AHEAD:
-                visit = &self.expected[(i - LOG_AHEAD) % LOG_VISIT_RING]
+                visit = &expected[(i - LOG_AHEAD) % LOG_RING]
                 if rf_unlikely(visit.client == NULL):
                     self.without_address += 1
                     continue
                 self.count_browser(visit)
                 visits[shared] = visit[0]
                 visits[shared].client = self.at(max(visit.client.network, 0))
-                visits[shared].key = visit.client.network_hash * 0x9E3779B97F4A7C15ULL
+                visits[shared].key = log_key(visit.page, visit.client.network_hash)
                 shared += visit.client.network >= 0
         for i in range(shared + LOG_AHEAD):
             if i < shared:
-                self.expect_visit(&visits[i], visits[i].key)
+                self.fetch_for(&visits[i])
             if i >= LOG_AHEAD:
                 self.count_browser(&visits[i - LOG_AHEAD])
         return 0
@@ -308,10 +278,10 @@ cdef class LogClients:
         visit.job, visit.client, visit.resource = job, job.client, log_resource(record)
         visit.host = hash_bytes(log_host_name(record.host)) if record.host.length else 0
         visit.page = hash_padded(record.target) + visit.host + <uint64_t>record.time // LOG_DAY_MS
-        self.expect_visit(visit, record.ip_hash)
+        visit.key = log_key(visit.page, record.ip_hash)
+        self.fetch_for(visit)
 
-    cdef inline void expect_visit(self, LogVisit* visit, uint64_t client_hash) noexcept nogil:
-        visit.key = rf_fold_multiply(visit.page, client_hash)
+    cdef inline void fetch_for(self, const LogVisit* visit) noexcept nogil:
         log_fetch_client(visit.client, 0)
         log_fetch_client(visit.client, 1 + (visit.resource != LOG_PAGE))
         rf_prefetch(self.seen(visit.key))
@@ -344,9 +314,8 @@ cdef class LogClients:
             0, client.main_header_lead, client.main_header, record.agent_hash
         )
         client.main_header_lead += 2 * (client.main_header == <uint32_t>record.agent_hash) - 1
-        cdef uint64_t key = visit.key
-        if self.seen(key)[0] != <uint16_t>(key >> 32) | 1:
-            self.seen(key)[0] = <uint16_t>(key >> 32) | 1
+        if self.seen(visit.key)[0] != <uint16_t>(visit.key >> 32) | 1:
+            self.seen(visit.key)[0] = <uint16_t>(visit.key >> 32) | 1
             client.new_pages += 1
             if record.time != LOG_NO_TIME:
                 log_time_new_page(client, <uint32_t>(record.time // 1000))

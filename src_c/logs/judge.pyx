@@ -25,7 +25,9 @@ cdef enum LogRanking:
     BY_OFFENDER  # twice the bot, plus 1 for an impostor; its text is the address
     LOG_RANKING_COUNT
 
-cdef tuple LOG_RANKINGS = ("file", "rule", "browsers-rule", "url", "prefix", "parameter", "offender")
+cdef tuple LOG_RANKINGS = (
+    "file", "rule", "browsers-rule", "url", "prefix", "parameter", "offender",
+)
 
 
 cdef struct LogCounts:
@@ -169,10 +171,10 @@ cdef class LogJudge:
             if jobs[i].record.bot >= 0 and self.bot(jobs[i].record.bot).proof.dns_owner:
                 self.identities.want(jobs[i].record)
         self.identities.ask()
-        for i in range(count if self.rulings.batch.with_host else 0):
-            if self.named_hosts.count < LOG_MAX_HOSTS_NAMED:
-                self.name_host(&jobs[i])
         with nogil:
+            for i in range(count if count and self.rulings.batch.with_host else 0):
+                if self.named_hosts.count < LOG_MAX_HOSTS_NAMED:
+                    self.name_host(&jobs[i])
             status = (
                 self.clients.make_room() or self.count_all(jobs, count) or self.count_bots()
                 or self.clients.count_browsers(&self.of_browsers)
@@ -208,7 +210,7 @@ cdef class LogJudge:
         self.verdicts[<int>LOG_NOT_A_BOT] += count - bots
         return 0
 
-    cdef inline int name_host(self, const LogJob* job) except -1:
+    cdef inline int name_host(self, const LogJob* job) except -1 nogil:
         cdef const LogRecord* record = job.record
         cdef Span host = record.host
         if not self.rulings.has_many_sites:
@@ -216,8 +218,10 @@ cdef class LogJudge:
         elif job.ruling != RULING_NO_SITE or record.bot < 0:
             return 0
         if host.length and index_get(&self.named_hosts, hash_ignoring_case(host)) == NULL:
-            log_remember(&self.named_hosts, hash_ignoring_case(host), 0)
-            self.hosts.append((("", "http", "https")[record.scheme], log_str(host), record.port))
+            with gil:
+                log_remember(&self.named_hosts, hash_ignoring_case(host), 0)
+                scheme = ("", "http", "https")[record.scheme]
+                self.hosts.append((scheme, log_str(host), record.port))
         return 0
 
     cdef inline int rank(
@@ -293,9 +297,9 @@ cdef class LogJudge:
         return status
 
     cdef int count_offences(self) noexcept nogil:
-        """Each asks for its text and client, then for its places in the rankings, and is counted."""
+        """Each asks for its text and client, then its places in the rankings, and is counted."""
         cdef const LogJob* job
-        cdef uint64_t[LOG_VISIT_RING] url_keys
+        cdef uint64_t[LOG_RING] url_keys
         cdef size_t i, count = self.offences.count
         cdef int status = 0
         for i in range(count + LOG_AHEAD // 2):
@@ -304,15 +308,15 @@ cdef class LogJudge:
                 rf_prefetch(job.record.target.text)
                 log_fetch_client(job.client, 2)
                 job = self.offences.items[i]
-                url_keys[i % LOG_VISIT_RING] = log_text_key(job, job.record.target)
-                log_fetch_item(&self.rankings[<int>BY_URL], url_keys[i % LOG_VISIT_RING])
+                url_keys[i % LOG_RING] = log_text_key(job, job.record.target)
+                log_fetch_item(&self.rankings[<int>BY_URL], url_keys[i % LOG_RING])
                 if job.client:
                     log_fetch_item(&self.rankings[<int>BY_OFFENDER], log_offender_key(job))
             if i < LOG_AHEAD // 2:
                 continue
             job = self.offences.items[i - LOG_AHEAD // 2]
             if job.record.is_violation:
-                status |= self.rank_violation(job, url_keys[(i - LOG_AHEAD // 2) % LOG_VISIT_RING])
+                status |= self.rank_violation(job, url_keys[(i - LOG_AHEAD // 2) % LOG_RING])
             if job.client:
                 status |= self.rank(
                     BY_OFFENDER, log_offender_key(job), log_offender(job.record), job,
@@ -363,7 +367,6 @@ cdef class LogJudge:
 
     def totals(self):
         cdef size_t i
-        cdef const LogSums* sums
         cdef LogCounts* counts
         cdef int identity, ruling
         verdicts, remarks = list(self.verdicts), <dict>self.remarks | {"cached": 0, "too_early": 0}
@@ -378,9 +381,8 @@ cdef class LogJudge:
                 for ruling in range(<int>LOG_RULING_COUNT):
                     verdicts[LOG_BOTS_VERDICTS[ruling]] += counts.by_ruling[ruling]
         for i in range(1001):
-            sums = &self.statuses[i]
-            if sums.requests:
-                statuses.append((i - 1 if i else None, sums.requests, sums.sent_bytes, sums.violations))
+            if self.statuses[i].requests:
+                statuses.append((i - 1 if i else None, *(<dict>self.statuses[i]).values()))
         for i in range(<size_t>LOG_RANKING_COUNT):
             shortfalls[LOG_RANKINGS[i]] = self.rankings[i].shortfall
         return {

@@ -28,28 +28,6 @@ cdef enum:
     LOG_MAX_DELAY_SECONDS = 1_000_000_000
 
 
-cdef enum LogRuling:
-    RULING_NO_SITE  # A new job's.
-    RULING_TOO_EARLY  # The request is older than the first file that was given.
-    RULING_REFUSED
-    RULING_ALLOWED  # It must follow RULING_REFUSED.
-    RULING_CACHED  # Only a file of the day before allows it.
-    LOG_RULING_COUNT
-
-
-# A request. It fills one cache line.
-cdef struct LogJob:
-    LogRecord* record
-    LogClient* client  # NULL if it has no address.
-    Span host  # Spelt as a book's key. Empty with one robots.txt.
-    uint64_t host_hash
-    int64_t delay  # in milliseconds
-    uint32_t mark, tried_mark  # Of the file that decided, and of the one being tried.
-    int32_t group  # Its matcher, while it is queued for one.
-    uint8_t scheme, ruling, has_earlier
-    uint8_t is_presumed  # It is older than every answer, so went by the oldest.
-
-
 # Which files a job is put to, by a time in seconds at which each was in force.
 cdef struct LogTries:
     double as_of  # Once it is refused, the next.
@@ -140,7 +118,7 @@ cdef class LogRulings:
     cdef int32_t waiting_count, lacking_count  # Some wait for files that the book lacks.
     cdef Buffer hosts  # The jobs' spans point here, so it must not move within a batch.
 
-    # In pairs, the newer first. With one slot each, two common headers could keep ousting each other.
+    # In pairs, the newer first. In a single slot, two common headers could keep ousting each other.
     cdef LogHeader[LOG_HEADER_PAIRS][2] headers
     cdef Index names, bots, delays  # LogAnswer
     cdef int64_t bots_needed  # One more than the highest that the resolver has named.

@@ -221,3 +221,25 @@ def test_prefixes_take_over_from_a_full_table(count, is_bulk):
         assert found == verdicts
         assert matcher.rule_lines(urls).tolist() == expected
     assert _core.cache_bytes() - before < 1 << 20  # The full table has gone.
+
+
+@pytest.mark.parametrize("is_bulk", [True, False])
+def test_ranks_take_over_when_each_rule_needs_a_copy_of_many_states(is_bulk):
+    folders, word = [f"/{number}/" for number in range(150)], "abcdefghijklmnopqrstuvwxyz"
+    body = file_of([*(("Disallow", folder) for folder in folders), ("Allow", f"/*{word}")])
+    urls = [f"{folder}{word[:size]}" for folder in folders for size in (3, 25, 26)]
+    expected = reference.parse(body).matcher("x")
+    lines = [expected.explain(url).rule.line for url in urls]
+    matcher = pinned(body, "x", "standard", "table")
+    for _ in range(2):
+        if is_bulk:
+            assert matcher.rule_lines(urls).tolist() == lines
+        else:
+            assert [matcher.explain(url).rule.line for url in urls] == lines
+
+
+@pytest.mark.parametrize("count", range(1, 18))
+def test_any_number_of_lanes_with_an_escape_at_any_place(count):
+    body = file_of([("Disallow", "/*ab$"), ("Allow", "/xxx*x~ab"), ("Disallow", "/x")])
+    urls = [f"https://example.com/{'x' * size}%7Ea%62" for size in range(count)]
+    assert_agrees(body, urls, engines=("table", "ranks"))

@@ -14,7 +14,7 @@ from examples.workloads import access_logs
 from robotsfast import InputError, Sites
 from robotsfast.logs import COLUMNS, Scan, _reading
 from tests.logs import support as logs_support
-from tests.logs.support import FIREFOX, ROBOTS, line, rows
+from tests.logs.support import FIREFOX, GOOGLEBOT, GPTBOT, ROBOTS, line, rows
 from tests.support import ROOT
 
 scan = logs_support.scan
@@ -231,3 +231,27 @@ def test_a_scan_that_stops_early_ends_its_threads_and_gives_no_report(scan, monk
     assert not set(threading.enumerate()) - before
     with pytest.raises(InputError, match="stopped"):
         run.report()
+
+
+def test_urls_that_differ_in_one_byte_or_in_length_are_counted_apart(scan):
+    plain = [f"/private/{'a' * size}" for size in range(200)]
+    urls = [*plain, *(f"{plain[-1][:at]}b{plain[-1][at + 1 :]}" for at in range(9, 208))]
+    # What follows a URL in its line must not count as part of it.
+    report = scan([line(url, status=status) for url in urls for status in (200, 404)]).report(999)
+    assert {top.target: top.violations for top in report.top_urls} == dict.fromkeys(urls, 2)
+
+
+@pytest.mark.parametrize("top", [0, 1, 7, 40])
+def test_a_short_ranking_is_the_start_of_the_whole_one(scan, top):
+    lines = [
+        line(f"/private/{number}", agent, f"192.0.2.{number}")
+        for agent in (GOOGLEBOT, GPTBOT)
+        for number in range(90)
+        for _ in range(1 + number // 2)
+    ]
+    scanned = scan(lines)
+    short, whole = scanned.report(top), scanned.report(999)
+    assert [url.violations for url in whole.top_urls] == [2 * (45 - n // 2) for n in range(90)]
+    assert short.top_urls == whole.top_urls[:top]
+    for bot, in_whole in zip(short.bots, whole.bots, strict=True):
+        assert (bot.top_addresses, bot.address_count) == (in_whole.top_addresses[:top], 90)
