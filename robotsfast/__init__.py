@@ -7,7 +7,7 @@ from robotsfast._core import Matcher, Robots, Verdict, parse, set_cache_budget
 from robotsfast._errors import FetchError, InputError, MissingExtraError, RobotsError, TooLargeError
 from robotsfast._types import Decision, Group, Preference, Record, RequestRate, Rule, VisitTime
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 __all__ = [
     "Audit",
