@@ -218,11 +218,13 @@ cdef class LogJudge:
         elif job.ruling != RULING_NO_SITE or record.bot < 0:
             return 0
         if host.length and index_get(&self.named_hosts, hash_ignoring_case(host)) == NULL:
-            with gil:
-                log_remember(&self.named_hosts, hash_ignoring_case(host), 0)
-                scheme = ("", "http", "https")[record.scheme]
-                self.hosts.append((scheme, log_str(host), record.port))
+            self.add_host(record, host)
         return 0
+
+    cdef int add_host(self, const LogRecord* record, Span host) except -1 with gil:
+        """Not a `with gil` block: its Python variables would make each call wait for the GIL."""
+        self.hosts.append((("", "http", "https")[record.scheme], log_str(host), record.port))
+        return log_remember(&self.named_hosts, hash_ignoring_case(host), 0)
 
     cdef inline int rank(
         self, LogRanking ranking, uint64_t key, uint64_t tag, const LogJob* job, Span text

@@ -287,6 +287,7 @@ cdef class SiteJudge:
         cdef size_t[STAGE_URLS] places, offsets
         cdef Pages* pages = self.pages
         cdef const Site* site
+        cdef const Site* respelt
         cdef size_t i
         for i in range(count):
             hosts[i] = Span(urls[i].text, urls[i].path - urls[i].text)
@@ -307,7 +308,8 @@ cdef class SiteJudge:
             if rf_unlikely(site == NULL):
                 site = find_site(pages, hosts[i], tags[i])
             if rf_unlikely(site == NULL or site.has_port):
-                site = self._respell(indexes[i], urls[i], &schemes[i])
+                self._respell(indexes[i], urls[i], &schemes[i], &respelt)
+                site = respelt
             steps[i] = &NO_STEP
             if site != NULL:
                 steps[i] = self._choose_step(indexes[i], site, schemes[i])
@@ -375,25 +377,28 @@ cdef class SiteJudge:
             else:
                 steps[i] = self._choose_step(indexes[i], site, NO_SCHEME)
 
-    cdef const Site* _respell(self, uint32_t index, Url url, uint8_t* scheme) except? NULL nogil:
-        """The site of a URL that is not spelt as its key; or NULL, with the URL seen to."""
+    cdef int _respell(
+        self, uint32_t index, Url url, uint8_t* scheme, const Site** site
+    ) except -1 nogil:
+        """Find the site of a URL that is not spelt as its key; or NULL, with the URL seen to."""
         cdef uint8_t[MAX_KEY_BYTES] room
         cdef Span key, origin = Span(url.text, url.path - url.text)
+        site[0] = NULL
         if self.last_missing.length and same_bytes(origin, self.last_missing):
             self._note_missing(index)
-            return NULL
+            return 0
         if not spell_origin(url, room, &key):
             self.part.settle(index, URL_INVALID, NO_URL)
-            return NULL
+            return 0
         scheme[0] = cut_scheme(&key)
-        cdef const Site* site = find_site(self.pages, key, host_tag(self.pages, key))
-        if site == NULL and self.pages.sums != NULL:  # A mapped book has every site.
+        site[0] = find_site(self.pages, key, host_tag(self.pages, key))
+        if site[0] == NULL and self.pages.sums != NULL:  # A mapped book has every site.
             self.part.settle_unknown(index, False)
-        elif site == NULL:
+        elif site[0] == NULL:
             self._note_missing(index)
             self.last_missing = origin
             push_bytes(&self.first_missing, &index, sizeof(uint32_t))
-        return site
+        return 0
 
     cdef inline void _note_missing(self, uint32_t index) noexcept nogil:
         """The stage has made room for it."""
