@@ -159,13 +159,18 @@ cdef inline uint64_t first_word(Span text, const uint8_t* floor) noexcept nogil:
 
     It may read back to `floor`.
     """
-    cdef size_t taken = rf_if_below(text.length, 8, text.length, 8), i
-    cdef uint64_t word = 0
-    if text.text + taken - floor >= 8:
-        return rf_load8(text.text + taken - 8) >> (64 - 8 * taken)
-    for i in range(taken):
-        word |= <uint64_t>text.text[i] << (8 * i)
-    return word
+    cdef size_t taken = rf_if_below(text.length, 8, text.length, 8)
+    cdef const uint8_t* at = text.text
+    cdef uint32_t low, high
+    if at + taken - floor >= 8:
+        return rf_load8(at + taken - 8) >> (64 - 8 * taken)
+    if taken >= 4:  # The parts may overlap.
+        memcpy(&low, at, 4)
+        memcpy(&high, at + taken - 4, 4)
+        return low | <uint64_t>high << 8 * (taken - 4)
+    if taken == 0:
+        return 0
+    return at[0] | at[taken // 2] << 8 * (taken // 2) | at[taken - 1] << 8 * (taken - 1)
 
 
 cdef inline uint32_t first_marked(uint64_t mask) noexcept nogil:
