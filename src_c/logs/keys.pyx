@@ -4,7 +4,7 @@
 # value is then offered for its field. It must look right, and of two that do, the lower rank wins.
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memmove, memset
 
 cdef enum:
@@ -35,10 +35,11 @@ cdef tuple LOG_KEY_TRAITS = (
 )
 
 
+# At 16 bytes, it is passed in registers.
 cdef struct LogKey:
     uint64_t hash  # of its whole path; 0 for the record itself
-    int32_t path  # in LogKeys.paths
     int32_t rank
+    uint16_t path  # in LogKeys.paths
     uint8_t field, traits
 
 
@@ -70,7 +71,7 @@ cdef class LogKeys:
         self.paths, self.meaning = [()], meaning
 
     cdef LogKey ask(self, LogKey parent, Span name, uint64_t hash) noexcept with gil:
-        cdef LogKey key = LogKey(hash, len(self.paths), 0, LOG_SKIP, 0)
+        cdef LogKey key = LogKey(hash, 0, len(self.paths), LOG_SKIP, 0)
         cdef LogKey* slot
         try:
             path = (*self.paths[parent.path], bytes_of(name).decode("utf-8", "replace"))
@@ -191,7 +192,7 @@ cdef void log_offer(LogOffers* offers, LogKey key, Span value) noexcept nogil:
         if log_is_address(value):
             rank += LOG_RANK_POOR
             if key.traits & KEY_MAY_BE_CLIENT:  # as it is to Apache's %h, LTSV and Fluentd
-                log_offer(offers, LogKey(0, 0, rank, LOG_CLIENT, 0), value)
+                log_offer(offers, LogKey(0, rank, 0, LOG_CLIENT, 0), value)
         elif not log_is_public_name(value):
             return
     elif field == LOG_MESSAGE:
