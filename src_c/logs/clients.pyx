@@ -24,7 +24,7 @@ cdef enum:
 cdef struct LogClient:
     uint64_t headers  # A set, as one bit for each by its hash.
     int32_t network  # The number of an address's network, or -1 while it is alone there.
-    uint32_t network_hash  # Unlike the number, it outlasts `make_room`.
+    uint32_t short_hash  # Unlike its number, it outlasts `make_room`.
     uint8_t is_network, has_search_bot, is_relay
     uint32_t requests, disallowed, without_header, pages, disallowed_pages, front_pages
     LogPeak peak  # of pages
@@ -232,43 +232,54 @@ cdef class LogClients:
     cdef inline uint16_t* seen(self, uint64_t page_key) noexcept nogil:
         return &self.seen_pages[page_key % LOG_SEEN_PAGES]
 
+    cdef int locate_browsers(self, LogJobs* some) noexcept nogil:
+        """Give each job its client, and drop those that have none.
+
+        It comes before any is counted, so that a new network sees its first address's pages too.
+        """
+        cdef LogJob** jobs = some.items
+        cdef size_t i, kept = 0
+        for i in range(some.count):
+            self.fetch_spelling(log_job_ahead(jobs + i, 2 * LOG_AHEAD).record)
+            if self.locate(jobs[i], jobs[i + LOG_AHEAD]) == NULL:
+                return NO_MEMORY
+            kept = log_list_if(some, kept, jobs[i], jobs[i].client != NULL)
+        self.without_address += some.count - kept
+        log_end_list(some, kept)
+        return 0
+
     cdef int count_browsers(self, LogJobs* some) noexcept nogil:
         """Count requests for their addresses, and then for the networks that have several.
 
-        Each goes through three steps, LOG_AHEAD requests apart: it asks for its spelling and its
-        text, then for its client and its place in `seen_pages`, and then is counted.
+        Each goes through three steps, LOG_AHEAD requests apart: it asks for its client's first
+        line and its text, then for another line and its place in `seen_pages`, and then is counted.
         """
         cdef LogJob** jobs = some.items
         cdef LogVisit* visits = <LogVisit*>buffer_room(&self.shared, some.count * sizeof(LogVisit))
         cdef LogVisit[LOG_RING] expected
         cdef LogVisit* visit
-        cdef const LogRecord* later
-        cdef size_t i, shared = 0, count = some.count
-        if visits == NULL:
+        cdef const LogJob* later
+        if visits == NULL or self.locate_browsers(some) < 0:
             return NO_MEMORY
+        cdef size_t i, shared = 0, count = some.count
         for i in range(count + LOG_AHEAD):
             if i < count:
-                later = log_job_ahead(jobs + i, LOG_AHEAD).record
-                self.fetch_spelling(later)
-                rf_prefetch(&later.method)
-                rf_prefetch(later.target.text)
-                rf_prefetch(later.target.text + 63)
-                if self.locate(jobs[i], jobs[i + LOG_AHEAD]) == NULL:
-                    return NO_MEMORY
+                later = log_job_ahead(jobs + i, LOG_AHEAD)
+                log_fetch_client(later.client, 0)
+                rf_prefetch(&later.record.method)
+                rf_prefetch(later.record.target.text)
+                rf_prefetch(later.record.target.text + 63)
                 self.make_visit(jobs[i], &expected[i % LOG_RING])
             if i >= LOG_AHEAD:
                 visit = &expected[(i - LOG_AHEAD) % LOG_RING]
-                if rf_unlikely(visit.client == NULL):
-                    self.without_address += 1
-                    continue
                 self.count_browser(visit)
                 visits[shared] = visit[0]
                 visits[shared].client = self.at(max(visit.client.network, 0))
-                visits[shared].key = log_key(visit.page, visit.client.network_hash)
                 shared += visit.client.network >= 0
         for i in range(shared + LOG_AHEAD):
             if i < shared:
-                self.fetch_for(&visits[i])
+                log_fetch_client(visits[min(i + LOG_AHEAD, shared - 1)].client, 0)
+                self.expect(&visits[i])
             if i >= LOG_AHEAD:
                 self.count_browser(&visits[i - LOG_AHEAD])
         return 0
@@ -278,11 +289,11 @@ cdef class LogClients:
         visit.job, visit.client, visit.resource = job, job.client, log_resource(record)
         visit.host = hash_bytes(log_host_name(record.host)) if record.host.length else 0
         visit.page = hash_padded(record.target) + visit.host + <uint64_t>record.time // LOG_DAY_MS
-        visit.key = log_key(visit.page, record.ip_hash)
-        self.fetch_for(visit)
+        self.expect(visit)
 
-    cdef inline void fetch_for(self, const LogVisit* visit) noexcept nogil:
-        log_fetch_client(visit.client, 0)
+    cdef inline void expect(self, LogVisit* visit) noexcept nogil:
+        """Give it its key, and ask for the rest of what counting it needs."""
+        visit.key = log_key(visit.page, visit.client.short_hash)
         log_fetch_client(visit.client, 1 + (visit.resource != LOG_PAGE))
         rf_prefetch(self.seen(visit.key))
 
@@ -328,7 +339,7 @@ cdef class LogClients:
         if log_point(&self.numbers, client.hash, self.count) == NULL:
             return NO_MEMORY
         memmove(self.at(self.count), client, sizeof(LogClient))
-        self.at(self.count).network = -1
+        self.at(self.count).network, self.at(self.count).short_hash = -1, client.hash
         self.count += 1
         return 0
 
@@ -336,7 +347,6 @@ cdef class LogClients:
         cdef LogClient* address = self.at(number)
         cdef uint64_t key = log_client_key(address.address, True)
         cdef const LogAnswer* slot = <LogAnswer*>index_get(&self.numbers, key)
-        address.network_hash = key
         if slot == NULL:
             return 0 if log_point(&self.numbers, key, number) else NO_MEMORY
         cdef size_t other = slot.value

@@ -191,6 +191,26 @@ def test_requests_with_no_header_are_counted_and_can_make_a_suspect(scan):
     assert "sent no User-Agent header" in report.suspects[0].evidence
 
 
+def in_turns(ips):
+    """Each takes the same 300 pages, once the one before has finished."""
+    for n in range(300 * len(ips)):
+        time = f"04/Mar/2026:{n // 360:02}:{n // 6 % 60:02}:{n % 6}0 +0000"
+        yield line(f"/private/{n % 300}", FIREFOX, ips[n // 300], time)
+
+
+def test_addresses_of_a_network_that_take_turns_to_go_round(scan):
+    ips = ["203.0.113.1", "203.0.113.2", "203.0.113.3"]
+    found = scan(list(in_turns(ips)), ROBOTS).report().suspects
+    assert [suspect.address for suspect in found] == ips
+    assert "went round some 300 pages" in found[0].evidence[-1]
+
+
+@pytest.mark.parametrize("ips", [[IP, f"::ffff:{IP}"], ["2001:db8::a", "2001:DB8:0::A"]])
+def test_a_page_is_not_new_to_an_address_that_is_spelt_another_way(scan, ips):
+    [suspect] = scan(list(in_turns(ips)), ROBOTS).report().suspects
+    assert "went round some 300 pages again and again" in suspect.evidence
+
+
 def test_a_slow_crawler_outlasts_more_addresses_than_are_kept(scan):
     lines = [line("/", FIREFOX, "192.0.2.1"), line("/private/", "bingbot/2.0", "192.0.2.2")]
     for n in range(200_000):
