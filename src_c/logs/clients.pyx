@@ -24,7 +24,7 @@ cdef enum:
 cdef struct LogClient:
     uint64_t headers  # A set, as one bit for each by its hash.
     int32_t network  # The number of an address's network, or -1 while it is alone there.
-    uint32_t short_hash  # Unlike its number, it outlasts `make_room`.
+    uint32_t short_hash  # For its pages' keys. A network has that of its first address.
     uint8_t is_network, has_search_bot, is_relay
     uint32_t requests, disallowed, without_header, pages, disallowed_pages, front_pages
     LogPeak peak  # of pages
@@ -87,6 +87,19 @@ cdef inline uint64_t log_client_key(const uint64_t* address, bint is_network) no
 
 cdef inline bint log_is_steady(uint32_t gap, uint32_t before) noexcept nogil:
     return (gap >= LOG_LEAST_STEADY_SECONDS) & (gap // 2 <= before) & (before // 2 <= gap)
+
+
+cdef inline bint log_is_new_page(
+    uint16_t* seen, uint64_t key, const LogClient* client
+) noexcept nogil:
+    """Also mark it as seen. `seen` has 14 bits of the key, and a bit for a network and an address.
+
+    An address that is alone sets both, so the network that it later starts knows its pages.
+    """
+    cdef uint16_t tag = key >> 32 << 2, own = 1 << client.is_network
+    cdef uint16_t known = seen[0] & (3 * ((seen[0] ^ tag) <= 3))
+    seen[0] = tag | known | own | 2 * (client.network < 0)
+    return not known & own
 
 
 cdef inline void log_count_revisit(LogClient* client, uint16_t page, int64_t ms) noexcept nogil:
@@ -155,7 +168,7 @@ cdef class LogClients:
     cdef bint are_bots_shared
     cdef Index numbers  # LogAnswer, by the key of an address or a network
     cdef Index spellings  # LogSpelling
-    cdef uint16_t[LOG_SEEN_PAGES] seen_pages  # By one part of a key, another part.
+    cdef uint16_t[LOG_SEEN_PAGES] seen_pages  # By one part of a key; see `log_is_new_page`.
     cdef uint8_t* forgotten  # Owned; NULL until the table is first full.
     cdef Buffer shared  # LogVisit: those still to be counted for a network
 
@@ -208,6 +221,7 @@ cdef class LogClients:
         memset(&client, 0, sizeof(LogClient))
         if log_address(record.ip, <uint8_t*>client.address):
             client.hash = log_client_key(client.address, False)
+            client.short_hash = client.hash
             known = <LogAnswer*>index_get(&self.numbers, client.hash)
             number = known.value if known else self.count
             if not known and (self.add(&client) < 0 or self.join_network(number) < 0):
@@ -233,10 +247,7 @@ cdef class LogClients:
         return &self.seen_pages[page_key % LOG_SEEN_PAGES]
 
     cdef int locate_browsers(self, LogJobs* some) noexcept nogil:
-        """Give each job its client, and drop those that have none.
-
-        It comes before any is counted, so that a new network sees its first address's pages too.
-        """
+        """Give each job its client, and drop those that have none."""
         cdef LogJob** jobs = some.items
         cdef size_t i, kept = 0
         for i in range(some.count):
@@ -325,8 +336,7 @@ cdef class LogClients:
             0, client.main_header_lead, client.main_header, record.agent_hash
         )
         client.main_header_lead += 2 * (client.main_header == <uint32_t>record.agent_hash) - 1
-        if self.seen(visit.key)[0] != <uint16_t>(visit.key >> 32) | 1:
-            self.seen(visit.key)[0] = <uint16_t>(visit.key >> 32) | 1
+        if log_is_new_page(self.seen(visit.key), visit.key, client):
             client.new_pages += 1
             if record.time != LOG_NO_TIME:
                 log_time_new_page(client, <uint32_t>(record.time // 1000))
@@ -339,7 +349,7 @@ cdef class LogClients:
         if log_point(&self.numbers, client.hash, self.count) == NULL:
             return NO_MEMORY
         memmove(self.at(self.count), client, sizeof(LogClient))
-        self.at(self.count).network, self.at(self.count).short_hash = -1, client.hash
+        self.at(self.count).network = -1
         self.count += 1
         return 0
 

@@ -5,7 +5,7 @@ import pytest
 import robotsfast
 from examples.workloads import access_logs
 from examples.workloads.visitors import ROBOTS, START, Shop, in_order
-from robotsfast.logs import Scan
+from robotsfast.logs import Scan, _reading
 from tests.logs import support as logs_support
 from tests.logs.support import FIREFOX, line
 from tests.support import SHARED, needs_shared
@@ -198,7 +198,9 @@ def in_turns(ips):
         yield line(f"/private/{n % 300}", FIREFOX, ips[n // 300], time)
 
 
-def test_addresses_of_a_network_that_take_turns_to_go_round(scan):
+@pytest.mark.parametrize("block_bytes", [1 << 12, 1 << 20])
+def test_addresses_of_a_network_that_take_turns_to_go_round(scan, monkeypatch, block_bytes):
+    monkeypatch.setattr(_reading, "BLOCK_BYTES", block_bytes)
     ips = ["203.0.113.1", "203.0.113.2", "203.0.113.3"]
     found = scan(list(in_turns(ips)), ROBOTS).report().suspects
     assert [suspect.address for suspect in found] == ips
