@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memmove, memset
 
 cdef enum:
     LOG_MAX_CLIENTS = 1 << 17
-    LOG_SEEN_PAGES = 1 << 20
+    LOG_SEEN_PLACES = 1 << 18
     LOG_FORGOTTEN_BITS = 1 << 26
     LOG_LEAST_STEADY_SECONDS = 2
     LOG_RECENT_PAGES = 16  # as in _suspects.py
@@ -90,16 +90,20 @@ cdef inline bint log_is_steady(uint32_t gap, uint32_t before) noexcept nogil:
 
 
 cdef inline bint log_is_new_page(
-    uint16_t* seen, uint64_t key, const LogClient* client
+    uint64_t* seen, uint64_t key, const LogClient* client
 ) noexcept nogil:
-    """Also mark it as seen. `seen` has 14 bits of the key, and a bit for a network and an address.
+    """Also mark it as seen. `seen` holds four pages, or two that recur could oust each other.
 
-    An address that is alone sets both, so the network that it later starts knows its pages.
+    Each has 14 bits of its key, a bit for a network, and one for an address. An address that is
+    alone sets both, so the network that it later starts knows its pages.
     """
-    cdef uint16_t tag = key >> 32 << 2, own = 1 << client.is_network
-    cdef uint16_t known = seen[0] & (3 * ((seen[0] ^ tag) <= 3))
-    seen[0] = tag | known | own | 2 * (client.network < 0)
-    return not known & own
+    cdef uint64_t ones = 0x0001000100010001ULL, tag = key >> 32 & 0xFFFC
+    cdef uint64_t own = 1 << client.is_network, marks = own | 2 * (client.network < 0)
+    cdef uint64_t unlike = (seen[0] ^ tag * ones) >> 2 & 0x3FFF * ones
+    cdef uint64_t same = ~(unlike + 0x3FFF * ones) >> 14 & ones
+    cdef bint is_new = not seen[0] & same * own
+    seen[0] = rf_if_zero(same, seen[0] << 16 | tag | marks, seen[0] | same * marks)
+    return is_new
 
 
 cdef inline void log_count_revisit(LogClient* client, uint16_t page, int64_t ms) noexcept nogil:
@@ -168,7 +172,7 @@ cdef class LogClients:
     cdef bint are_bots_shared
     cdef Index numbers  # LogAnswer, by the key of an address or a network
     cdef Index spellings  # LogSpelling
-    cdef uint16_t[LOG_SEEN_PAGES] seen_pages  # By one part of a key; see `log_is_new_page`.
+    cdef uint64_t[LOG_SEEN_PLACES] seen_pages  # By one part of a key; see `log_is_new_page`.
     cdef uint8_t* forgotten  # Owned; NULL until the table is first full.
     cdef Buffer shared  # LogVisit: those still to be counted for a network
 
@@ -243,8 +247,8 @@ cdef class LogClients:
         self.without_address += jobs[0].client == NULL
         return 0
 
-    cdef inline uint16_t* seen(self, uint64_t page_key) noexcept nogil:
-        return &self.seen_pages[page_key % LOG_SEEN_PAGES]
+    cdef inline uint64_t* seen(self, uint64_t page_key) noexcept nogil:
+        return &self.seen_pages[page_key % LOG_SEEN_PLACES]
 
     cdef int locate_browsers(self, LogJobs* some) noexcept nogil:
         """Give each job its client, and drop those that have none."""

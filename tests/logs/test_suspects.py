@@ -213,6 +213,13 @@ def test_a_page_is_not_new_to_an_address_that_is_spelt_another_way(scan, ips):
     assert "went round some 300 pages again and again" in suspect.evidence
 
 
+def test_no_one_who_reloads_one_page_is_taken_by_chance_to_read_many(scan):
+    """Among so many, a few share a place in the table of pages that were seen."""
+    ips = (f"11.{n // 256}.{n % 256}.1" for n in range(4000))
+    once = "".join(line("/private/status", "Mozilla/5.0 Firefox/9", ip) + "\n" for ip in ips)
+    assert scan(once.encode() * 310, ROBOTS).report().suspects == []
+
+
 def test_a_slow_crawler_outlasts_more_addresses_than_are_kept(scan):
     lines = [line("/", FIREFOX, "192.0.2.1"), line("/private/", "bingbot/2.0", "192.0.2.2")]
     for n in range(200_000):
