@@ -7,7 +7,13 @@ from typing import Any
 from robotsfast._errors import InputError
 
 # UTF-32 comes first, as one of its marks begins with UTF-16's.
-_BOM_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
+_BOMS = {
+    "utf-32-le": codecs.BOM_UTF32_LE,
+    "utf-32-be": codecs.BOM_UTF32_BE,
+    "utf-16-le": codecs.BOM_UTF16_LE,
+    "utf-16-be": codecs.BOM_UTF16_BE,
+    "utf-8": codecs.BOM_UTF8,
+}
 
 
 class _Utf8(io.RawIOBase):
@@ -38,8 +44,8 @@ def canonical_encoding(encoding: str) -> str:
 def take_bom(stream: io.BufferedReader) -> str | None:
     """Read past a byte-order mark, and return the encoding that it names."""
     head = stream.peek(4)
-    for encoding in _BOM_ENCODINGS:
-        if head.startswith(bom := "\ufeff".encode(encoding)):
+    for encoding, bom in _BOMS.items():
+        if head.startswith(bom):
             stream.read(len(bom))
             return encoding
     return None

@@ -9,6 +9,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -49,9 +50,14 @@ class _StoreOnce(argparse.Action):
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
+        # Asking for the terminal's width imports shutil, so that waits until help is wanted.
+        super().__init__(formatter_class=partial(argparse.HelpFormatter, width=78), **options)
         for action in (None, "store"):
             self.register("action", action, _StoreOnce)
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.HelpFormatter
+        return super().format_help()
 
     def error(self, message: str) -> NoReturn:
         tell(f"{self.prog}: {message} (see '{self.prog} --help')")
