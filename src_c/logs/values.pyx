@@ -128,11 +128,17 @@ cdef inline int64_t log_number(const uint8_t* at, Py_ssize_t size) noexcept nogi
 cdef Span log_without_thousands(Span number) noexcept nogil:
     """24,998 as 24998, in place, since exports for spreadsheets group digits."""
     cdef uint8_t* out = <uint8_t*>number.text
-    cdef size_t i
+    cdef size_t i, left = 0  # characters, as against bytes
     for i in range(number.length):
-        if (number.length - i) % 4 or number.text[i] not in b",. '":
+        left += number.text[i] >> 6 != 2
+    for i in range(number.length):
+        if number.text[i] >> 6 == 2:
+            continue
+        # Beyond ASCII, there are no-break spaces and the Swiss apostrophe.
+        if left % 4 or not (number.text[i] in b",. '" or number.text[i] > 0x7F):
             out[0] = number.text[i]
             out += 1
+        left -= 1
     return log_span(number.text, out)
 
 

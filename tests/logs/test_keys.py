@@ -177,8 +177,9 @@ def test_a_remark_may_stand_above_a_document(scan):
     assert scan(["WARNING: it is slow", json.dumps([PLAIN], indent=1)]).columns()["line"] == [3]
 
 
-def test_cells_may_be_padded_and_numbers_grouped(scan):
-    [record] = rows(scan(["uri ; ua ; bytes", " /a ; Bot 1 ; 1.024.998"]))
+@pytest.mark.parametrize("mark", ".,' \xa0\u2009\u202f\u2019")
+def test_cells_may_be_padded_and_numbers_grouped(scan, mark):
+    [record] = rows(scan(["uri ; ua ; bytes", f" /a ; Bot 1 ; 1{mark}024{mark}998"]))
     assert (record["target"], record["user_agent"], record["bytes"]) == ("/a", "Bot 1", 1024998)
 
 
