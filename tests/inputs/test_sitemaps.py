@@ -173,7 +173,7 @@ def test_case_sitemap_lines(case):
         (CLEAN.encode("utf-16-le"), "--encoding"),
         (urlset("<![CDATA[/a"), "ends too soon"),
         (f'<feed xml:base="{"a" * 9000}">', "xml:base"),
-        (gzip.compress(A.encode()) + b"junk", "damaged"),
+        (gzip.compress(A.encode(), mtime=0) + b"junk", "damaged"),
         ("<urlset>" + "<a>" * 2000, "nested"),
         (gzip.compress(CLEAN.encode())[:-30], "damaged"),
         (index("https://example.com/1.xml"), "sitemap index.*1.xml.*--fetch"),
