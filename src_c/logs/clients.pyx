@@ -195,9 +195,6 @@ cdef class LogClients:
     cdef inline size_t size(self) noexcept nogil:
         return self.count
 
-    cdef inline void fetch_spelling(self, const LogRecord* record) noexcept nogil:
-        rf_prefetch(<LogSpelling*>self.spellings.slots + (record.ip_hash & self.spellings.mask))
-
     cdef inline LogSpelling* locate(self, LogJob* job, const LogJob* later) noexcept nogil:
         """Give a job its client or NULL, which holds until `make_room`. NULL if memory runs out."""
         cdef LogSpelling* slots = <LogSpelling*>self.spellings.slots
@@ -238,7 +235,7 @@ cdef class LogClients:
     cdef inline int count_bot(self, LogJob** jobs, bint is_search_bot) noexcept nogil:
         """For the first of a list of jobs."""
         cdef const LogRecord* record = jobs[0].record
-        self.fetch_spelling(log_job_ahead(jobs, 2 * LOG_AHEAD).record)
+        log_fetch_slot(&self.spellings, log_job_ahead(jobs, 2 * LOG_AHEAD).record.ip_hash)
         cdef LogSpelling* slot = self.locate(jobs[0], jobs[LOG_AHEAD])
         if slot == NULL:
             return NO_MEMORY
@@ -255,7 +252,7 @@ cdef class LogClients:
         cdef LogJob** jobs = some.items
         cdef size_t i, kept = 0
         for i in range(some.count):
-            self.fetch_spelling(log_job_ahead(jobs + i, 2 * LOG_AHEAD).record)
+            log_fetch_slot(&self.spellings, log_job_ahead(jobs + i, 2 * LOG_AHEAD).record.ip_hash)
             if self.locate(jobs[i], jobs[i + LOG_AHEAD]) == NULL:
                 return NO_MEMORY
             kept = log_list_if(some, kept, jobs[i], jobs[i].client != NULL)
