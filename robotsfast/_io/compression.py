@@ -85,7 +85,8 @@ def _zstd_dictionary(source: io.BufferedReader) -> Any:
 
 def _decoder_maker(codec: str, module: Any, source: io.BufferedReader) -> Callable[[], Any]:
     if codec == "gz":
-        return partial(module.decompressobj, 16 + module.MAX_WBITS)
+        # Unlike `decompressobj`, it works as the others do, and does not grow its output in steps.
+        return partial(module._ZlibDecompressor, 16 + module.MAX_WBITS)
     if codec == "zst":
         # The window of `zstd --long=31`, with which large dumps are made.
         options = {module.DecompressionParameter.window_log_max: 31}
@@ -108,9 +109,7 @@ def _content(codec: str, source: io.BufferedReader, name: str) -> Generator[byte
                 )
             decoder = new_decoder()
             while not decoder.eof:
-                piece = decoder.decompress(data, _BLOCK_BYTES)
-                # zlib hands back the input that it has not reached. The others keep it.
-                data = getattr(decoder, "unconsumed_tail", b"")
+                piece, data = decoder.decompress(data, _BLOCK_BYTES), b""
                 if piece:
                     yield piece
                 elif not decoder.eof and not (data := source.read1(STREAM_BUFFER_BYTES)):
