@@ -190,8 +190,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
         # Arrow's own allocator holds on to about 80 MB that it has freed.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        if sys.argv[1:2] == ["logs"]:  # NumPy is half of pyarrow's import time, and optional there.
-            sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
+        if sys.argv[1:2] == ["logs"]:  # These are most of pyarrow's import time, and optional.
+            for module in "numpy", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._s3fs":
+                sys.modules.setdefault(module, None)  # type: ignore[arg-type]
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
