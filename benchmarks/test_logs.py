@@ -196,26 +196,30 @@ def test_parquet(figures, job):
     assert peak < MAX_MEMORY_BYTES
 
 
-def test_dated_files(figures, job):
-    """A year's log, with a robots.txt that changes each day. No request meets the changing rule."""
-    start, day = job.requests[0].time, 86_400
-    year = (
-        request._replace(time=start + number * DATED_FILES * day // LINES)
-        for number, request in enumerate(job.requests)
-    )
-    path = access_logs.write_log(job.folder / "year.log", "combined", year)
+@pytest.mark.parametrize("period", ["a year", "a week"])
+def test_dated_files(figures, job, period):
+    """robots.txt changes each day, or each half hour. No request meets the changing rule."""
+    start, path = job.requests[0].time, job.combined
+    step = (job.requests[-1].time - start) // DATED_FILES
+    if period == "a year":
+        step = 86_400
+        year = (
+            request._replace(time=start + number * DATED_FILES * step // LINES)
+            for number, request in enumerate(job.requests)
+        )
+        path = access_logs.write_log(job.folder / "year.log", "combined", year)
     options = []
     for number in range(DATED_FILES):
         robots = job.folder / f"robots-{number}.txt"
         robots.write_bytes(job.site.body + b"\nDisallow: /promotion-of-day-%d/\n" % number)
-        since = datetime.fromtimestamp(start + number * day, UTC)
+        since = datetime.fromtimestamp(start + number * step, UTC)
         options += ["--robots", f"{since:%Y-%m-%dT%H:%M}={robots}"]
     dated, plain = race(
         job.side("robotsfast", command("logs", path, *options, "--format", "json")),
         job.side("with one file", job.logs(path, "--format", "json")),
         clock=cpu_seconds,
     )
-    words = f"The same over a year, with {DATED_FILES} dated files, CPU time"
+    words = f"The same over {period}, with {DATED_FILES} dated files, CPU time"
     note = f"{dated.seconds / plain.seconds:.2f} times the time with one file"
     figures.add(LOGS, words, dated, each="line", note=note)
 

@@ -89,6 +89,7 @@ include "logs/clients/agents.pyx"
 include "logs/clients/identity.pyx"
 
 include "logs/counting/requests.pyx"
+include "logs/counting/changes.pyx"
 include "logs/counting/evaluator.pyx"
 include "logs/counting/stats.pyx"
 include "logs/counting/crawl_delay.pyx"

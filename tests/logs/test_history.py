@@ -76,6 +76,39 @@ def test_any_file_of_the_day_before_may_allow_a_request(scan):
     assert verdicts == ["disallowed", "allowed", "allowed", "disallowed"]
 
 
+@pytest.mark.parametrize("dialect", ["standard", "google"])
+@pytest.mark.parametrize("copies", [1, 40])  # Enough for matchers to take over from scans.
+def test_files_that_change_often_agree_with_the_reference(scan, dialect, copies):
+    random, long = Random(copies), "/" + "x" * 62
+    patterns = ["/", "/a", "/a/b", "/a/b$", "/*b", "/a/*.c$", "*?q", "/é", "/d/index.html", "/$"]
+    patterns += [f"{long}*y", f"{long}zz", "/folder/one", "/folder/two"]
+    targets = ["/", "/a", "/a/b", "/a/b.c", "/%61?q", "/%c3%a9", "/d/", "/folder/one", "/folder/t"]
+    targets += [f"{long}/y", f"{long}z", f"{long}zz", "/many/7"]
+    lines = [f"{field}: {each}" for field in ("Allow", *["Disallow"] * 2) for each in patterns]
+    lines += ["User-agent: Googlebot", "User-agent: *", "Crawl-delay: 1", "# A comment"]
+    lines.append("\n".join(f"Disallow: /many/{number}" for number in range(20)))
+    bodies, kept = [], []
+    for _ in range(150):
+        kept.insert(random.randint(0, len(kept)), random.choice(lines))
+        if len(kept) > 6:
+            del kept[random.randrange(len(kept))]
+        bodies.append("\n".join(["User-agent: *", *kept]))
+    files = {
+        CHANGE + timedelta(hours=4 * number): robotsfast.parse(body, dialect)
+        for number, body in enumerate(bodies)
+    }
+    oracles = [reference.parse(body, dialect) for body in bodies]
+    requests = [(number, target) for number in range(len(bodies)) for target in targets]
+    allowed = [
+        any(each.allowed(target, "Googlebot") for each in oracles[max(number - 6, 0) : number + 1])
+        for number, target in requests
+    ]
+    log = [at(4 * number + 1, target) for number, target in requests] * copies
+    verdicts = scan(log, files).columns(["verdict"])["verdict"]
+    assert [verdict == "allowed" for verdict in verdicts] == allowed * copies
+    assert 0.1 < sum(allowed) / len(allowed) < 0.9
+
+
 def test_a_request_before_the_first_date_is_not_judged(scan):
     report = scan([at(-1, "/new"), at(1, "/new")], dated({CHANGE: NEW})).report()
     assert (report.verdicts["unknown-site"], report.violations) == (1, 1)

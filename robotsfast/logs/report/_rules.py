@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from robotsfast._core import LogAggregator
+from robotsfast._types import Rule
 from robotsfast.logs.counting._history import RobotsHistory, RobotsVersion
 from robotsfast.logs.report._figures import (
     PartSummary,
@@ -15,9 +16,10 @@ from robotsfast.logs.report._figures import (
 
 # With more files than this, only this many of their rules are listed.
 MAX_FILES = 1000
-_LINE_BITS = 32
+_LINE_BITS = 32  # A rule's tag has its file's content hash above its line.
 
-_RuleKey = tuple[str, int]  # A host, and a file's content hash above a line.
+# By a file's content hash and a line: bots' hits, bytes and violations, and browsers' hits.
+_RuleSums = dict[int, dict[int, list[int]]]
 
 
 class ByFile(NamedTuple):
@@ -31,31 +33,27 @@ class ByFile(NamedTuple):
 
 
 def _site_rules(
-    host: str,
-    versions: dict[int, RobotsVersion],
-    sums: dict[_RuleKey, tuple[int, int, int]],
-    browser_hits: dict[_RuleKey, int],
-    has_every_rule: bool,
+    versions: dict[int, RobotsVersion], sums: _RuleSums, has_every_rule: bool
 ) -> list[RuleSummary]:
     """Oldest file first. A rule that stays on its line through several files has one row."""
-    rows: dict[
-        tuple[str | None, int, str, tuple[str, ...]], tuple[float | None, list[_RuleKey]]
-    ] = {}
-    for content_hash, version in reversed(versions.items()):
-        for group in version.robots.groups:
+    rows: dict[tuple[str | None, Rule, tuple[str, ...]], tuple[float | None, list[list[int]]]] = {}
+    for content_hash, (site, since, robots) in reversed(versions.items()):
+        by_line = sums.get(content_hash, {})
+        for group in robots.groups:
             for rule in group.rules:
-                if (
-                    key := (host, content_hash << _LINE_BITS | rule.line)
-                ) in sums or has_every_rule:
-                    row = version.site, rule.line, str(rule), group.agents
-                    rows.setdefault(row, (version.since, []))[1].append(key)
+                if (counts := by_line.get(rule.line)) or has_every_rule:
+                    row = rows.setdefault((site, rule, group.agents), (since, []))
+                    if counts:
+                        row[1].append(counts)
     rules = []
-    for row, (since, keys) in rows.items():
-        counts = zip((0, 0, 0), *filter(None, map(sums.get, keys)), strict=True)
-        hits, size, violations = map(sum, counts)
-        by_browsers = sum(filter(None, map(browser_hits.get, keys)))
+    for (site, rule, agents), (since, parts) in rows.items():
+        hits, size, violations, by_browsers = map(sum, zip((0, 0, 0, 0), *parts, strict=True))
         start = time_at(-1 if since is None else 1000 * since)
-        rules.append(RuleSummary(*row, hits, size, violations, by_browsers, start))
+        rules.append(
+            RuleSummary(
+                site, rule.line, str(rule), agents, hits, size, violations, by_browsers, start
+            )
+        )
     return rules
 
 
@@ -63,22 +61,28 @@ def by_file(aggregator: LogAggregator, history: RobotsHistory, top: int) -> ByFi
     files, file_count = aggregator.ranking("file", MAX_FILES)
     has_every_rule = sum(file_count.values()) <= MAX_FILES
     hits = aggregator.ranking("rule", *([] if has_every_rule else [MAX_FILES]))[0]
-    browser_hits = {row[:2]: row[3] for row in aggregator.ranking("browsers-rule")[0]}
+    browser_hits = aggregator.ranking("browsers-rule")[0]
     urls, prefixes, parameters = (
         aggregator.ranking(n, top)[0] for n in ("url", "prefix", "parameter")
     )
-    met = [row[:2] for row in (*files, *hits, *urls, *prefixes, *parameters)]
+    met = [*files, *hits, *urls, *prefixes, *parameters]
     if not history.has_many_sites:
         met += browser_hits
-    versions = history.versions([host for host, _ in met] if history.has_many_sites else [""])
+    versions = history.versions([row[0] for row in met] if history.has_many_sites else [""])
     latest = next(iter(versions.get("", {}).values()), None)
 
     def site(host: str, tag: int) -> str | None:
         version = versions[host].get(tag >> _LINE_BITS)
         return version.site if version else host or None
 
-    sums = {row[:2]: row[3:] for row in hits}
-    files_met = {(host, tag >> _LINE_BITS) for host, tag in (met if has_every_rule else sums)}
+    sums: dict[str, _RuleSums] = defaultdict(lambda: defaultdict(dict))
+    for host, tag, _, requests, size, violations in hits:
+        sums[host][tag >> _LINE_BITS][tag % (1 << _LINE_BITS)] = [requests, size, violations, 0]
+    for host, tag, _, requests, _, _ in browser_hits:
+        by_line, line = sums[host][tag >> _LINE_BITS], tag % (1 << _LINE_BITS)
+        if has_every_rule or line in by_line:
+            by_line.setdefault(line, [0, 0, 0, 0])[3] = requests
+    files_met = {(row[0], row[1] >> _LINE_BITS) for row in (met if has_every_rule else hits)}
     rules = []
     for host in sorted(versions):
         met_versions = {
@@ -86,7 +90,7 @@ def by_file(aggregator: LogAggregator, history: RobotsHistory, top: int) -> ByFi
             for content_hash, version in versions[host].items()
             if (host, content_hash) in files_met or (version is latest and not files_met)
         }
-        rules += _site_rules(host, met_versions, sums, browser_hits, has_every_rule)
+        rules += _site_rules(met_versions, sums[host], has_every_rule)
     by_host = defaultdict(list)
     for host, _, _, *counts in files:
         by_host[host].append(counts)

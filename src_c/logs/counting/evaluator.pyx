@@ -4,7 +4,8 @@
 # set are found once for each directory, and so once for all files that name the same agents.
 #
 # A bot may cache robots.txt for a day. So a disallowed request is tried again against each other
-# file that was in force in the day before, and is allowed if any of them allows it.
+# file that was in force in the day before, and is allowed if any of them allows it. With one site,
+# changes.pyx rules most of those files out.
 
 cimport cython
 from libc.math cimport INFINITY, nextafter
@@ -25,6 +26,7 @@ cdef enum:
 cdef struct LogFileTimes:
     double as_of  # The file being tried.
     double earlier  # The file to try next, if the request `has_earlier`.
+    const ResponseEntry* entry  # Of the file being tried, if there is only one site.
 
 
 cdef struct LogSignatureEntry:
@@ -58,6 +60,11 @@ cdef double log_oldest_time(const SiteRecord* site, uint8_t scheme) noexcept nog
             oldest = min(oldest, entry.time if entry.time >= 0 else -1)
         entry += 1
     return oldest
+
+
+cdef inline double log_oldest_copy(const Request* request) noexcept nogil:
+    """The earliest time, in seconds, at which the bot can have fetched the file that it holds."""
+    return request.record.time / 1000.0 - LOG_CACHE_SECONDS
 
 
 cdef inline double log_earlier_time(
@@ -108,6 +115,7 @@ cdef class LogEvaluator:
     cdef IndexSearcher searcher
     cdef RuleMatcher matcher
     cdef uint64_t generation
+    cdef LogChanges changes
     cdef HashTable choices  # LogGroupChoice
     cdef HashTable learnt  # LogMapEntry: the directories that `learn_names` has seen
 
@@ -188,6 +196,7 @@ cdef class LogEvaluator:
         if searcher is not self.searcher or searcher.generation != self.generation:
             table_clear(&self.choices)
             table_clear(&self.learnt)
+            self.changes = LogChanges(searcher.matcher)
         self.searcher, self.generation = searcher, searcher.generation
         self.matcher, self.resolver, self.missing_count = searcher.matcher, resolver, 0
         try:
@@ -229,6 +238,7 @@ cdef class LogEvaluator:
                 self.try_file(self.waiting[i], entry)
             return 0
         entry = entries_of(site)
+        self.changes.oldest = entry + site.entry_count - 1
         for i in range(count):
             self.try_file(self.waiting[i], self.dated_entry(self.waiting[i], site, &entry))
         return 0
@@ -242,18 +252,18 @@ cdef class LogEvaluator:
         """
         cdef LogFileTimes* times = self.times_of(request)
         cdef const ResponseEntry* entry = cursor[0]
-        cdef const ResponseEntry* oldest = entries_of(site) + site.entry_count - 1
+        cdef const ResponseEntry* oldest = self.changes.oldest
         while entry > entries_of(site) and (entry - 1).time <= times.as_of:
             entry -= 1
         while entry < oldest and entry.time > times.as_of:
             entry += 1
-        cursor[0], request.has_earlier = entry, False
+        cursor[0] = times.entry = entry
+        request.has_earlier = False
         if entry.time > times.as_of:
             request.decision = DECIDED_TOO_EARLY
             return NULL
         if entry < oldest and request.record.time != LOG_NO_TIME:
-            request.has_earlier = entry.time > request.record.time / 1000.0 - LOG_CACHE_SECONDS
-            times.earlier = (entry + 1).time if (entry + 1).time >= 0 else -1
+            request.has_earlier = entry.time > log_oldest_copy(request)
         return entry
 
     cdef inline LogFileTimes* times_of(self, const Request* request) noexcept nogil:
@@ -297,7 +307,6 @@ cdef class LogEvaluator:
         self, Request* request, const SiteRecord* site
     ) noexcept nogil:
         cdef LogFileTimes* times = self.times_of(request)
-        cdef int64_t ms = request.record.time
         if site == NULL:
             return NULL
         if request.scheme == NO_SCHEME:
@@ -308,10 +317,8 @@ cdef class LogEvaluator:
             # An answer is dated by when it was fetched, and the file may be far older.
             entry = log_entry_at(site, request.scheme, log_oldest_time(site, request.scheme))
             request.is_presumed = entry != NULL
-        elif ms != LOG_NO_TIME and entry.time >= 0:
-            times.earlier = log_earlier_time(
-                site, request.scheme, entry, ms / 1000.0 - LOG_CACHE_SECONDS
-            )
+        elif request.record.time != LOG_NO_TIME and entry.time >= 0:
+            times.earlier = log_earlier_time(site, request.scheme, entry, log_oldest_copy(request))
             request.has_earlier = times.earlier < INFINITY
         return entry
 
@@ -345,8 +352,8 @@ cdef class LogEvaluator:
         if outcome == OUT_OF_FUEL:
             choice.hot_set = self.matcher.number_of(choice.file, choice.rule_set)
             return self.enqueue(request, choice.hot_set)
-        if entry:
-            self.take_outcome(request, outcome)
+        if entry and self.take_outcome(request, outcome):
+            self.try_again(request, choice.rule_set)
         return 0
 
     cdef inline void take_choice(
@@ -364,7 +371,8 @@ cdef class LogEvaluator:
         cdef const void* head = index_read(self.searcher.view, offset_of(file), sizeof(PackedFile))
         return (<const PackedFile*>head).content_hash if file and head else 0
 
-    cdef inline void take_outcome(self, Request* request, int32_t outcome) noexcept nogil:
+    cdef inline bint take_outcome(self, Request* request, int32_t outcome) noexcept nogil:
+        """Returns whether an earlier file could still change it."""
         cdef LogRecord* record = request.record
         if record.is_robots_txt:
             outcome = outcome_of(NO_MATCH)
@@ -374,16 +382,26 @@ cdef class LogEvaluator:
         elif outcome & 1:
             record.rule_line, request.content_hash = outcome >> 1, request.tried_hash
             request.decision = DECIDED_CACHED
-        if request.has_earlier and request.decision == DECIDED_DISALLOW and record.bot >= 0:
-            self.times[request - self.requests].as_of = self.times[request - self.requests].earlier
+        return request.has_earlier & (request.decision == DECIDED_DISALLOW) & (record.bot >= 0)
+
+    cdef int try_again(self, Request* request, uint32_t rule_set) except -1 nogil:
+        cdef LogFileTimes* times = &self.times[request - self.requests]
+        times.as_of = times.earlier if self.has_many_sites else self.changes.earlier_time(
+            times.entry, rule_set, log_target(request), log_oldest_copy(request)
+        )
+        if times.as_of < INFINITY:
             self.wait(request)
+        return 0
 
     cdef int search_queue(self) except -1 nogil:
         cdef size_t count = self.matcher.search_queue(self.targets, False, 1), i
         cdef const QueuedUrl* sorted_queue = <QueuedUrl*>self.matcher.sorted_queue.data
         cdef const int32_t* outcomes = <int32_t*>self.matcher.outcomes.data
+        cdef Request* request
         for i in range(count):
-            self.take_outcome(&self.requests[sorted_queue[i].url], outcomes[i])
+            request = &self.requests[sorted_queue[i].url]
+            if rf_unlikely(self.take_outcome(request, outcomes[i])):
+                self.try_again(request, self.matcher.hot_set(sorted_queue[i].hot_set).rule_set)
         return 0
 
     cdef inline uint64_t signature(self, const LogRecord* record) except? 1 nogil:

@@ -286,6 +286,7 @@ def find_log_directive(const uint8_t[::1] block, Py_ssize_t start):
     while at < end:
         while end - at > 128 and not rf_holds(at, 128, c"#"):
             at += 128
+            prefetch_two_lines(at + 4096)
         at = find_any(text, at, end, c"#", c"#", c"#")
         starts_line = at == text or (at - 1)[0] in b"\r\n"
         if starts_line and log_starts(log_span(at, end), b"#Fields:", 8):
