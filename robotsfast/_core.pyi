@@ -744,7 +744,9 @@ class RecordBatch:
         details: tuple[Any, ...],
     ) -> None: ...
 
-def sql_parameters(rows: Iterable[Iterable[object]]) -> list[object]: ...
+def sql_parameters(
+    rows: Iterable[Iterable[object]], replacements: dict[bytes, int] | None
+) -> list[object]: ...
 
 BY_OWN_NAME: Final[int]
 

@@ -11,7 +11,7 @@ import struct
 import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -58,6 +58,7 @@ def _module(codec: str) -> Any:
         return import_module(_MODULES[codec])
 
 
+@cache
 def zstd() -> Any:
     return _module("zst")
 

@@ -28,8 +28,6 @@ from robotsfast._store import wal_index
 FOREIGN = "not a robotsfast store ('robotsfast sites add STORE SOURCE' makes one)"
 _BUSY_SECONDS = 60
 _CACHE_KIB = 32 << 10
-# A merge looks up each answer's body by its digest. This holds the digests of 5 million bodies.
-_MERGE_CACHE_KIB = 128 << 10
 _CHECK_STEPS = 100_000
 _CHECK_ERRORS = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_INTERRUPT
 # SQLite write-locks the 510 bytes from here before it deletes the log, and its readers share them.
@@ -135,7 +133,6 @@ class Database:
                     connection.execute("ATTACH ? AS other", (other,))
                     attached.callback(connection.execute, "DETACH other")
                     connection.execute(f"PRAGMA other.cache_size = -{_CACHE_KIB}")
-                    connection.execute(f"PRAGMA main.cache_size = -{_MERGE_CACHE_KIB}")
                 yield connection
             self._touch_log()  # A commit may end by copying the log into the store.
 

@@ -9,9 +9,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from robotsfast._store.answers import BATCH_ANSWERS
+from robotsfast._store.records import RECORD_COLUMNS
 
-_LAST_HOST = f"""SELECT max(host) FROM (
-    SELECT host FROM answers WHERE host > ? ORDER BY host LIMIT {BATCH_ANSWERS}
+_LAST_HOST = f"""SELECT coalesce(
+    (SELECT host FROM answers WHERE host > ?1 ORDER BY host LIMIT 1 OFFSET {BATCH_ANSWERS - 1}),
+    (SELECT max(host) FROM answers WHERE host > ?1)
 )"""
 _SUMMARY = """SELECT count(*), sum(page = 0), group_concat(host, char(10)) FROM answers
     WHERE host > ? AND host <= ?"""
@@ -30,13 +32,12 @@ class HostRange(NamedTuple):
 class AnswerTable(NamedTuple):
     """The table `answers` of a SQLite file, which has an index that starts with `host`.
 
-    `columns` selects a Record from it, in a database named {0}. `connection` sees the file as it
-    was when the merge began, and `is_unchanged` is a query of whether it still is so.
+    Its columns are a store's, and so are those of the file's `bodies`. `connection` sees the file
+    as it was when the merge began, and `is_unchanged` is a query of whether it still is so.
     """
 
     connection: sqlite3.Connection
     uri: str
-    columns: str
     is_unchanged: str = "SELECT 1"
 
     def ranges(self) -> Iterator[HostRange]:
@@ -45,16 +46,17 @@ class AnswerTable(NamedTuple):
             yield HostRange(after, last, *run(_SUMMARY, (after, last)).fetchall()[0])
             after = last
 
-    def query(self, database: str) -> str:
-        """For the records of a range, given its `after` and `last`."""
-        return f"""SELECT {self.columns.format(database)} FROM {database}.answers
-            WHERE host > ? AND host <= ?"""
+
+def records_in_range(database: str, body: str) -> str:
+    """A query that takes a range's `after` and `last`. `body` is an expression for that column."""
+    return f"""SELECT {RECORD_COLUMNS.replace("body", body)} FROM {database}.answers
+        WHERE host > ? AND host <= ?"""
 
 
 class Contents(NamedTuple):
     """Rows for each of a store's tables. They are quickest to add in the order of its key."""
 
     sources: Iterable[tuple[int, str, bool]]
-    bodies: Iterable[tuple[bytes, bytes]]
+    bodies: Iterable[tuple[int, bytes, bytes]]
     redirects: Iterable[tuple[str, str]]
     answers: AnswerTable

@@ -8,7 +8,7 @@ from robotsfast._core import ROBOTS_PATH, RecordBatch, short_hash
 from robotsfast._io.compression import zstd
 from robotsfast._store.history import HistoryEntry
 
-_ZSTD_LEVEL = 3
+_ZSTD_LEVEL = 2
 
 # A row of the table `answers`, in which a body is its digest. A null `serial` takes the next.
 Record = tuple[Any, ...]

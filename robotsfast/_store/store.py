@@ -17,6 +17,7 @@ from robotsfast._http.status import NOT_MODIFIED
 from robotsfast._io.files import StrPath
 from robotsfast._store import writing
 from robotsfast._store.answers import Answer, Held, batches_of
+from robotsfast._store.body_ids import BodyIds
 from robotsfast._store.database import FOREIGN, Database
 from robotsfast._store.history import (
     HistoryEntry,
@@ -109,9 +110,7 @@ class Store:
         now = time.time()
         entries = [history_entry(answer, now, 0) for answer in answers]
         batch = WriteBatch((each for each in entries if each[1].status != NOT_MODIFIED), source)
-        batch.compress(
-            self.read(lambda tables: list(tables.known_digests(batch.uncompressed_digests())))
-        )
+        batch.compress(self.read(lambda tables: tables.body_ids(batch.uncompressed_digests())))
         with self._writing() as connection:
             writing.add_batch(connection, batch, source, redate=redate)
             if renewals := [each for each in entries if each[1].status == NOT_MODIFIED]:
@@ -123,19 +122,24 @@ class Store:
 
         It yields each batch's count of rows, and of responses to /robots.txt.
         """
-        steps: list[tuple[Callable[..., None], Iterable[Any]]] = [
-            (writing.add_sources, batches_of(contents.sources)),
-            (writing.add_bodies, batches_of(contents.bodies, itemgetter(1))),
-            (writing.add_redirects, batches_of(contents.redirects)),
-        ]
-        for add, batches in steps:
-            for batch in batches:
-                with self._writing() as connection:
-                    add(connection, batch)
-                yield len(batch), 0
+        ids = BodyIds()
+        for sources in batches_of(contents.sources):
+            with self._writing() as connection:
+                writing.add_sources(connection, sources)
+            yield len(sources), 0
+        for bodies in batches_of(contents.bodies, itemgetter(2)):
+            rows = [(digest, frame) for _, digest, frame in bodies]
+            with self._writing() as connection:
+                writing.add_bodies(connection, rows)
+            self.read(partial(ids.note, bodies))
+            yield len(bodies), 0
+        for redirects in batches_of(contents.redirects):
+            with self._writing() as connection:
+                writing.add_redirects(connection, redirects)
+            yield len(redirects), 0
         for hosts in contents.answers.ranges():
             with self._writing(contents.answers.uri) as connection:
-                writing.add_range(connection, contents.answers, hosts)
+                writing.add_range(connection, contents.answers, hosts, ids)
             yield hosts.rows, hosts.answers
 
     def put_batch(self, batch: WriteBatch) -> None:

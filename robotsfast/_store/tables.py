@@ -6,22 +6,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
-from robotsfast._core import MAX_BODY_BYTES, authority_of
+from robotsfast._core import MAX_BODY_BYTES, authority_of, sql_parameters
 from robotsfast._http.status import MAX_REDIRECTS
 from robotsfast._io.compression import zstd
 from robotsfast._store import write_log
 from robotsfast._store.history import BodyKey, HistoryEntry, Row, Stamp
 from robotsfast._store.merging import AnswerTable, Contents
 from robotsfast._store.origins import join_key
-from robotsfast._store.records import RECORD_COLUMNS
 from robotsfast._store.redirects import Hop, end_of, follow
 
 _MAX_PARAMETERS = 500
 _MAX_HELD_BYTES = 8 << 20
 
-# A body that the store lacks becomes a digest that no store has.
-_DIGEST = """CASE WHEN body THEN coalesce((SELECT digest FROM {0}.bodies WHERE id = body), x'')
-    ELSE body END"""
 _REDIRECTING_TO = f"""WITH RECURSIVE reached (host, hops) AS (
         SELECT host, 1 FROM json_each(?) JOIN redirects ON target = value
         UNION SELECT redirects.host, hops + 1 FROM reached JOIN redirects ON target = reached.host
@@ -181,27 +177,34 @@ class Tables:
             for key, (frame,) in zip(keys, rows, strict=True):
                 yield _decompressed(key, frame)
 
-    def known_digests(self, digests: list[bytes]) -> Iterator[bytes]:
+    def body_ids(self, digests: list[bytes]) -> dict[bytes, int]:
+        """Of those bodies that are held."""
+        found: dict[bytes, int] = {}
         for start in range(0, len(digests), _MAX_PARAMETERS):
             some = digests[start : start + _MAX_PARAMETERS]
-            query = f"SELECT digest FROM bodies WHERE digest IN ({','.join('?' * len(some))})"
-            yield from (digest for (digest,) in self._connection.execute(query, some))
+            query = f"""SELECT digest, id FROM (VALUES {",".join(["(?)"] * len(some))})
+                CROSS JOIN bodies ON digest = column1"""
+            found.update(self._connection.execute(query, sql_parameters([some], None)))
+        return found
+
+    def last_body_id(self) -> int:
+        return int(self._all("SELECT coalesce(max(id), 0) FROM bodies")[0][0])
 
     def contents(self, uri: str) -> Contents | None:
         """For another store to merge, from the file at `uri`. None in an earlier schema."""
-        run, columns = self._connection.execute, RECORD_COLUMNS.replace("body", _DIGEST)
+        run = self._connection.execute
 
-        def sound_bodies() -> Iterator[tuple[bytes, bytes]]:
-            for key, digest, frame in run("SELECT * FROM bodies ORDER BY digest"):
-                _decompressed(key, frame)
-                yield digest, frame
+        def sound_bodies() -> Iterator[tuple[int, bytes, bytes]]:
+            for row in run("SELECT * FROM bodies ORDER BY digest"):
+                _decompressed(row[0], row[2])
+                yield row
 
         is_unchanged = f"SELECT stamp = {self.stamp[0]:d} FROM other.state"
         return Contents(
             run("SELECT * FROM sources"),
             sound_bodies(),
             run("SELECT * FROM redirects"),
-            AnswerTable(self._connection, uri, columns, is_unchanged),
+            AnswerTable(self._connection, uri, is_unchanged),
         )
 
 

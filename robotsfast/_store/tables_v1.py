@@ -88,8 +88,8 @@ class TablesV1(TablesV2):
         for key in keys:
             yield self._connection.execute(query, (key,)).fetchall()[0][0] if key else b""
 
-    def known_digests(self, digests: list[bytes]) -> Iterator[bytes]:
-        return iter(())
+    def body_ids(self, digests: list[bytes]) -> dict[bytes, int]:
+        return {}
 
     def migrate(self) -> None:
         create_schema(self._connection)

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 from robotsfast._core import sql_parameters
 from robotsfast._store import write_log
-from robotsfast._store.merging import AnswerTable, HostRange
-from robotsfast._store.records import RECORD_COLUMNS, Record, Source, WriteBatch
+from robotsfast._store.body_ids import BodyIds
+from robotsfast._store.merging import AnswerTable, HostRange, records_in_range
+from robotsfast._store.records import Record, Source, WriteBatch
 from robotsfast._store.tables import Tables
 
 _ROWS_PER_INSERT = 64
@@ -30,9 +31,9 @@ _ADD_RECORD = f"""INSERT INTO answers VALUES (
         ), 0),
         ?11, ?12, ?13
     ) {_ON_CONFLICT}"""
-_COPY_RECORDS = f"""WITH records ({RECORD_COLUMNS}) AS ({{}}) INSERT INTO answers
-    SELECT {RECORD_COLUMNS.replace("body", _BODY_ID.format("body"))} FROM records
-    WHERE true {_ON_CONFLICT}"""
+# A body that the file lacks becomes a digest that no store has.
+_DIGEST = """CASE WHEN body THEN coalesce((SELECT digest FROM bodies WHERE id = body), x'')
+    ELSE body END"""
 _DROP_REDATED = f"""DELETE FROM answers
     WHERE (host, page, scheme) = (?1, 0, ?2)
         AND body = {_BODY_ID.format("?3")}
@@ -40,12 +41,21 @@ _DROP_REDATED = f"""DELETE FROM answers
             = (SELECT name FROM sources WHERE id = ?4)"""
 
 
-def insert_new(connection: sqlite3.Connection, table: str, rows: Sequence[Record]) -> None:
-    """Insert the rows whose keys are new, many to a statement. `table` may name its columns."""
+def insert_new(
+    connection: sqlite3.Connection,
+    table: str,
+    rows: Sequence[Record],
+    body_ids: dict[bytes, int] | None = None,
+) -> None:
+    """Insert the rows whose keys are new, many to a statement. `table` may name its columns.
+
+    With `body_ids`, each digest in the rows is replaced by its id.
+    """
     for start in range(0, len(rows), _ROWS_PER_INSERT):
         some = rows[start : start + _ROWS_PER_INSERT]
         values = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
-        connection.execute(f"INSERT OR IGNORE INTO {table} VALUES {values}", sql_parameters(some))
+        statement = f"INSERT OR IGNORE INTO {table} VALUES {values}"
+        connection.execute(statement, sql_parameters(some, body_ids))
 
 
 def add_sources(connection: sqlite3.Connection, rows: Sequence[tuple[int, str, bool]]) -> None:
@@ -70,13 +80,16 @@ def add_records(
         connection.executemany(_ADD_RECORD, records)
 
 
-def add_range(connection: sqlite3.Connection, table: AnswerTable, hosts: HostRange) -> None:
+def add_range(
+    connection: sqlite3.Connection, table: AnswerTable, hosts: HostRange, ids: BodyIds
+) -> None:
     """Copy some of a table's answers. Its file is attached as `other`."""
-    with _logged(connection, hosts.hosts):
+    with ids.in_sql(connection) as body_id, _logged(connection, hosts.hosts):
         if connection.execute(table.is_unchanged).fetchall() == [(1,)]:
-            connection.execute(_COPY_RECORDS.format(table.query("other")), hosts[:2])
+            query = records_in_range("other", body_id)
+            connection.execute(f"INSERT INTO answers {query} {_ON_CONFLICT}", hosts[:2])
         else:  # It may now have answers whose bodies were not copied.
-            records = table.connection.execute(table.query("main"), hosts[:2])
+            records = table.connection.execute(records_in_range("main", _DIGEST), hosts[:2])
             connection.executemany(_ADD_RECORD, records)
 
 
@@ -97,7 +110,7 @@ def add_batch(
     redate: bool = False,
 ) -> None:
     if batch.records:
-        batch.compress(Tables(connection).known_digests(batch.uncompressed_digests()))
+        batch.compress(Tables(connection).body_ids(batch.uncompressed_digests()))
         add_sources(connection, [source] if source else [])
         add_bodies(connection, batch.compressed)
         add_records(connection, batch.records, redate=redate)

@@ -6,14 +6,17 @@ from libc.math cimport NAN
 cdef object _NULL = NAN  # SQLite stores it as NULL.
 
 
-def sql_parameters(rows):
-    """The values of all these rows in one list, each in a type that is quick to bind."""
+def sql_parameters(rows, dict replacements):
+    """The values of all these rows in one list, each in a type that is quick to bind.
+
+    Any `replacements` take the place of all the values that are bytes.
+    """
     cdef list values = []
     for row in rows:
         for value in row:
             if value is None:
                 value = _NULL
             elif type(value) is bytes:
-                value = bytearray(value)
+                value = bytearray(value) if replacements is None else replacements[value]
             values.append(value)
     return values

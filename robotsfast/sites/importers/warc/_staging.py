@@ -26,7 +26,7 @@ from robotsfast.sites.importers.warc._batch import ResponseBatch, Revisit
 
 _TABLES = {
     "sources": "id PRIMARY KEY, name, dated_by_change",
-    "bodies": "digest, zstd",
+    "bodies": "id INTEGER PRIMARY KEY, digest, zstd",
     "redirects": "target, host",
     "answers": RECORD_COLUMNS,
     "revisits": ", ".join(Revisit._fields),
@@ -35,10 +35,6 @@ _TABLES = {
 # A merge reads a page of every batch at once. The store's cache holds those of 150 million rows.
 _PAGE_BYTES = 4 << 10
 _CACHE_KIB = 64 << 10  # SQLite also sorts in this much.
-# Only the digests are sorted. Each batch's bodies lie in that order, so they are read in turn.
-_DISTINCT_BODIES = """SELECT digest, zstd
-    FROM (SELECT min(rowid) AS first FROM bodies GROUP BY digest) CROSS JOIN bodies
-    ON bodies.rowid = first"""
 
 
 @contextmanager
@@ -91,17 +87,24 @@ class Staging:
 
     def add(self, batch: ResponseBatch) -> None:
         batch.writes.compress()
+        bodies = sorted(batch.writes.compressed, key=itemgetter(0))
+        answers = sorted(batch.writes.records, key=itemgetter(0))
         rows: dict[str, Sequence[tuple[Any, ...]]] = {
             "sources": batch.finished,
-            "bodies": sorted(batch.writes.compressed, key=itemgetter(0)),
+            "bodies (digest, zstd)": bodies,
             "redirects": list(batch.redirects),
-            "answers": sorted(batch.writes.records, key=itemgetter(0)),
             "revisits": batch.revisits,
             "skipped": batch.skipped,
         }
         with shared_lock() or nullcontext(), self._file:
             for table, some in rows.items():
                 insert_new(self._file, table, some)
+            first = self._last_id("bodies") - len(bodies) + 1
+            ids = {digest: id_ for id_, (digest, _) in enumerate(bodies, first)}
+            insert_new(self._file, "answers", answers, ids)
+
+    def _last_id(self, table: str) -> int:
+        return int(self._run(f"SELECT coalesce(max(rowid), 0) FROM {table}").fetchall()[0][0])
 
     def _rows(self, query: str) -> Iterator[Any]:
         """The query runs only when its rows are wanted, so that one sort is held at a time."""
@@ -116,16 +119,16 @@ class Staging:
 
     def row_count(self) -> int:
         """At least as many as `contents` has."""
-        queries = (f"SELECT coalesce(max(rowid), 0) FROM {table}" for table in _TABLES)
-        return sum(self._run(query).fetchall()[0][0] for query in queries)
+        return sum(map(self._last_id, _TABLES))
 
     def contents(self) -> Contents:
         self._run("CREATE INDEX IF NOT EXISTS by_host ON answers (host, page)")
+        self._run("CREATE INDEX IF NOT EXISTS by_digest ON bodies (digest)")
         return Contents(
             self._rows("SELECT * FROM sources"),
-            self._rows(_DISTINCT_BODIES),
+            self._rows("SELECT * FROM bodies ORDER BY digest"),
             self._rows("SELECT * FROM redirects ORDER BY target, host"),
-            AnswerTable(self._file, database_uri(self.path, "mode=ro"), RECORD_COLUMNS),
+            AnswerTable(self._file, database_uri(self.path, "mode=ro")),
         )
 
     def skipped(self) -> Iterator[Skipped]:
