@@ -134,8 +134,9 @@ cdef class LogChanges:
             buffer_release(&reader.text)
             reader = read_program(self.matcher.view, section)
             while next_pattern(&reader, &rank, &pattern):
-                if allows(rank) == allow and not table_get(&self.rules, log_rule_key(pattern, rank)):
-                    self.add(entry, pattern)
+                if allows(rank) == allow:
+                    if not table_get(&self.rules, log_rule_key(pattern, rank)):
+                        self.add(entry, pattern)
         finally:
             buffer_release(&reader.text)
         return 0

@@ -1,25 +1,29 @@
 # Network addresses and host names in a log line.
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport UINT64_MAX, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memmove, memset
 
 
-cdef bint log_ipv4(const uint8_t* at, const uint8_t* end, uint8_t* out) noexcept nogil:
-    """Reads past `end`, to avoid a loop over digits whose branches would be mispredicted."""
-    cdef uint64_t dots = rf_mask_of(at, c".", c".", c"."), digits, size, value
-    cdef int part
+cdef inline bint log_ipv4(const uint8_t* at, const uint8_t* end, uint8_t* out) noexcept nogil:
+    """Reads past `end`, and takes two parts at a time, since a loop's branches would be missed."""
+    cdef uint64_t dots = rf_mask_of(at, c".", c".", c".") & UINT64_MAX // ((1 << RF_MASK_BITS) - 1)
+    cdef uint64_t[2] pairs = [0, 0]
+    cdef uint64_t wrong = 0, digits
+    cdef size_t part, stop, start = 0
     for part in range(4):
-        size = first_marked(dots | <uint64_t>1 << 63) if part < 3 else end - at
-        if not 1 <= size <= 3:
+        stop = first_marked(dots | <uint64_t>1 << 15 * RF_MASK_BITS) if part < 3 else end - at
+        if stop - start - 1 > 2:
             return False
-        digits = (rf_load8(at) ^ 0x303030) << 8 * (3 - size) & 0xFFFFFF
-        value = 100 * (digits & 0xFF) + 10 * (digits >> 8 & 0xFF) + (digits >> 16)
-        if ((digits + 0x767676) | digits) & 0x808080 or value > 255:  # Each byte is 0 to 9.
-            return False
-        out[part] = value
-        at += size + 1
-        dots >>= (size + 1) * RF_MASK_BITS
-    return True
+        digits = <uint32_t>((rf_load8(at + start) ^ 0x303030) << 8 * (4 - (stop - start)))
+        pairs[part // 2] |= digits << 32 * (part % 2)
+        start, dots = stop + 1, dots & dots - 1
+    for part in range(2):
+        digits = pairs[part]
+        wrong |= (digits + 0x7676767676767676ULL | digits) & 0x8080808080808080ULL
+        digits = (digits * (10 << 8 | 1) >> 8 & 0x00FF00FF00FF00FFULL) * (100 << 16 | 1) >> 16
+        wrong |= digits & 0xFF000000FF00ULL  # over 255
+        out[2 * part], out[2 * part + 1] = <uint8_t>digits, <uint8_t>(digits >> 32)
+    return not wrong
 
 
 cdef bint log_address(Span field, uint8_t* out) noexcept nogil:
@@ -37,15 +41,15 @@ cdef bint log_address(Span field, uint8_t* out) noexcept nogil:
         gap = 0
         at += 2
     while at < end:
-        if filled <= 12 and log_ipv4(at, end, out + filled):
-            filled += 4
-            break
-        digits = 0
+        digits = value = 0
         while digits < 4 and log_hex(at + digits, end, 1) >= 0:
+            value = 16 * value + log_hex(at + digits, end, 1)
             digits += 1
         if digits == 0 or filled == 16:
             return False
-        value = log_hex(at, end, digits)
+        if at[digits] == c"." and filled <= 12 and log_ipv4(at, end, out + filled):
+            filled += 4
+            break
         out[filled], out[filled + 1] = value >> 8, value & 0xFF
         filled += 2
         at += digits
@@ -93,15 +97,16 @@ cdef Span log_next_address(Span* addresses) noexcept nogil:
     return log_span(at, stop if log_seek(colon + 1, stop, c":") < stop else colon)
 
 
+cdef inline bint log_is_assigned(const uint8_t* address) noexcept nogil:
+    """grep -n writes 12:2001:db8::1, which parses as IPv6. Only real prefixes and NAT64's count."""
+    cdef int network = address[0] << 8 | address[1]
+    return network in (0, 0x64) or 0x2000 <= network < 0x4000 or network >= 0xFC00
+
+
 cdef inline bint log_is_address(Span addresses) noexcept nogil:
     """Whether it is an address, with or without a port, or a list that starts with one."""
     cdef uint8_t[16] address
-    if not log_address(log_next_address(&addresses), address):
-        return False
-    # grep -n writes 12:2001:db8::1, which parses as IPv6. So only assigned prefixes and NAT64's
-    # count.
-    cdef int network = address[0] << 8 | address[1]
-    return network in (0, 0x64) or 0x2000 <= network < 0x4000 or network >= 0xFC00
+    return log_address(log_next_address(&addresses), address) and log_is_assigned(address)
 
 
 cdef inline Span log_without_port(Span address) noexcept nogil:

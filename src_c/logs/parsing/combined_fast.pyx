@@ -110,6 +110,11 @@ cdef bint log_read_any_client(
     return True
 
 
+cdef bint log_is_ipv6_client(Span word) noexcept nogil:
+    cdef uint8_t[16] address
+    return log_end(word)[0] == c" " and log_address(word, address) and log_is_assigned(address)
+
+
 cdef inline size_t log_read_fast(
     const LogBitmap* bitmap, size_t start, LogRecord* record, LogContext* context
 ) noexcept nogil:
@@ -155,9 +160,13 @@ cdef inline size_t log_read_fast(
         return 0
     cdef Span header = log_span(text + agent + 1, text + last)
     cdef Span ip = Span(text + start, first_marked(log_mask_of_no_ipv4(text + start)))
+    cdef bint is_plain = is_digit(text[start])
+    if rf_unlikely(log_end(ip)[0] != c" "):
+        ip = log_span(ip.text, log_seek_any(ip.text, text + request, c" ", c".", c","))
+        is_plain = log_is_ipv6_client(ip)
     if (
         stop - last <= 8 and log_is_missing(forwarded)
-        and is_digit(text[start]) and memcmp(log_end(ip), b" - -", 4) == 0
+        and is_plain and memcmp(log_end(ip), b" - -", 4) == 0
     ):
         log_set_client(record, ip, forwarded, ip)
         record.host = Span(NULL, 0)
