@@ -57,7 +57,8 @@ def varied_table(random, count):
         for name in random.sample(names, min(random.choice([number < 4, 1, 1, 2]), len(names))):
             usual, odd = random.choice(kinds)
             odd = odd * 3 + (ODD_TEXTS if isinstance(odd[0], str) else [None])
-            values = [random.choice(odd if random.random() < 0.1 else usual) for _ in range(count)]
+            odd, rate = random.sample(odd, random.choice([1, len(odd)])), random.choice([0, 0.15])
+            values = [random.choice(odd if random.random() < rate else usual) for _ in range(count)]
             columns[name] = pa.array(values)
     return pa.table(dict(random.sample(list(columns.items()), len(columns))))
 
@@ -74,13 +75,13 @@ def outcome(path, table, **options):
 def test_a_row_is_read_the_same_beside_an_empty_message(tmp_path):
     """No row of a table with messages takes the fast path."""
     random, judged = Random(1), 0
-    for _ in range(80):
+    for _ in range(160):
         table = varied_table(random, 300)
         found = outcome(tmp_path / "log", table, use_dictionary=random.random() < 0.7)
         with_message = table.append_column("message", pa.repeat("", len(table)))
         assert found == outcome(tmp_path / "log", with_message), table.schema.names
         judged += not isinstance(found, str)
-    assert judged > 40
+    assert judged > 80
 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_binary(), pa.string_view()])
