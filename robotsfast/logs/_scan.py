@@ -136,6 +136,7 @@ class Scan:
 
     def _survey(self) -> None:
         """Read the logs once ahead, since a record cannot be corrected once given."""
+        self._resolver.aggregator.only_survey()
         with suppress(InputError):  # The next pass reports it, in its place.
             for _ in self._rest():
                 pass

@@ -176,11 +176,14 @@ cdef inline uint8_t* log_put_text(
     while at < end:
         memcpy(out, at, 16)
         mask = log_mask_of_awkward(at, c"\\" if is_json else c'"')
+        if mask == 0 and end - at > 16:  # With a branch, the next load need not wait for `mask`.
+            at, out = at + 16, out + 16
+            continue
         size = min(<Py_ssize_t>(first_marked(mask) if mask else 16), end - at)
         at += size
         out += size
-        if size == 16 or at == end:
-            continue
+        if at == end:
+            break
         size = log_utf8_size(at, end)
         if at[0] in b'"\\':
             out[0], out[1] = c"\\" if is_json else c'"', at[0]

@@ -1,5 +1,7 @@
 """The fast path for combined lines must give the same records as the general reader."""
 
+from ipaddress import IPv4Address
+from itertools import product
 from random import Random
 
 import pytest
@@ -14,6 +16,8 @@ STARTS = [
     *("192.0.2.7 - -", "10.0.0.1 - -", "10.0.0.1 - frank", "2001:db8::1 - -", "192.0.2.7:81 - -"),
     *("example.com:443 10.0.0.1 - -", "203.0.113.9, 10.0.0.1 - -", "10.0.0.1 (203.0.113.9) - -"),
     *("crawler.example.com - -", "192.168.100.200 - -", "192.0.2.7 example.com -", "1 - -"),
+    *("fe80::1 - -", "12:2001:db8::1 - -", "::ffff:192.0.2.7 - -", "fc00::1,2001:db8::1 - -"),
+    *("2001:db8:1:2:3:4:5:6 - -", "2001:db8::1 - frank", "cafe - -", "cafe:80 - -"),
 ]
 TIMES = [
     *("04/Mar/2026:10:00:00 +0000", "04/Mar/2026:10:59:59 +0000", "04/Mar/2026:10:59:60 +0000"),
@@ -77,3 +81,25 @@ def test_an_address_is_one_client_however_it_is_spelt(scan):
     spellings = ["192.0.2.7", "::ffff:192.0.2.7", "::ffff:c000:207"]
     (bot,) = scan([line("/private/", ip=ip) for ip in spellings]).report().bots
     assert [(top.address, top.requests) for top in bot.top_addresses] == [("192.0.2.7", 3)]
+
+
+def test_numbers_of_every_length_are_written_as_they_were_read():
+    sizes = [max(10**digits + step, 0) for digits in range(13) for step in (-1, 0, 1)]
+    sizes += [Random(digits).randrange(10**digits) for digits in range(14)]
+    found = split("\n".join(line().replace(" 12 ", f" {size} ") for size in sizes))
+    assert [row["bytes"] for row in found] == sizes
+
+
+def test_an_ipv4_address_has_four_parts_of_up_to_255(scan):
+    parts = ["", "0", "9", "42", "007", "199", "255", "256", "999", "1000", "1/", "1.1"]
+    texts = [
+        ".".join(["11"] * place + [first, second] + ["200"] * (2 - place))
+        for place, first, second in product(range(3), parts, parts)
+    ]
+    expected = {
+        str(IPv4Address(bytes(map(int, found))))
+        for found in (text.split(".") for text in texts)
+        if len(found) == 4 and all(n.isdigit() and len(n) < 4 and int(n) < 256 for n in found)
+    }
+    (bot,) = scan([line("/private/", ip=text) for text in texts]).report(top=1000).bots
+    assert {top.address for top in bot.top_addresses} == expected

@@ -52,6 +52,12 @@ cdef struct LogBot:
     LogCounts[3] counts  # by identity
 
 
+# A table's rows share the text of their host, so it is seldom hashed.
+cdef struct LogHost:
+    Span text, name
+    uint64_t key
+
+
 cdef struct LogRemarks:
     int64_t undated, without_header, served
     int64_t presumed, presumed_violations  # Of bots' requests.
@@ -136,6 +142,10 @@ cdef class LogAggregator:
             bot.counts[i].first = bot.counts[i].last = LOG_NO_TIME
         return buffer_append(&self.bots, &bot, sizeof(LogBot))
 
+    def only_survey(self):
+        """Gather only what a second count needs: fetches of robots.txt, and bots' habits."""
+        self.evaluator.is_survey = True
+
     def start(self, LogBatch batch not None):
         """Make a Request of each record in the period that has a path, and count the others."""
         cdef LogRecord* record = batch.records
@@ -167,6 +177,7 @@ cdef class LogAggregator:
         cdef Request* requests = self.evaluator.requests
         cdef int32_t i, count = self.evaluator.count
         cdef int status = 0
+        cdef LogHost latest = LogHost(Span(NULL, 0), Span(NULL, 0), 0)
         self.evaluator.count = self.evaluator.waiting_count = 0
         if <size_t>self.evaluator.bots_needed > self.bots.size // sizeof(LogBot):
             raise IndexError("no such bot")
@@ -176,12 +187,15 @@ cdef class LogAggregator:
         self.identities.ask()
         with nogil:
             for i in range(count if count and self.evaluator.batch.with_host else 0):
-                status |= self.count_host(&requests[i])
+                status |= self.count_host(&requests[i], &latest)
             status = status or (
                 self.clients.make_room() or self.count_all(requests, count) or self.count_bots()
-                or self.clients.count_browsers(&self.of_browsers)
-                or self.count_rules() or self.count_offences() or self.count_delays()
             )
+            if not (status or self.evaluator.is_survey):
+                status = (
+                    self.clients.count_browsers(&self.of_browsers)
+                    or self.count_rules() or self.count_offences() or self.count_delays()
+                )
         check_memory(status)
 
     cdef int count_all(self, Request* request, size_t count) noexcept nogil:
@@ -216,7 +230,7 @@ cdef class LogAggregator:
         self.verdicts[<int>LOG_NOT_A_BOT] += count - bots
         return 0
 
-    cdef inline int count_host(self, Request* request) noexcept nogil:
+    cdef inline int count_host(self, Request* request, LogHost* latest) noexcept nogil:
         cdef const LogRecord* record = request.record
         cdef Span host = record.host
         cdef uint64_t key, tag = 0
@@ -229,8 +243,11 @@ cdef class LogAggregator:
             tag = <uint64_t>record.scheme << 32 | record.port
             key = log_key(hash_ignoring_case(host), tag)
         else:
-            host = log_host_name(host)
-            request.site = key = hash_ignoring_case(host)
+            if host.text != latest.text.text or host.length != latest.text.length:
+                latest.text, latest.name = host, log_host_name(host)
+                latest.key = hash_ignoring_case(latest.name)
+            host = latest.name
+            request.site = key = latest.key
             if not (log_is_served(record.status) or record.status < 0):
                 return 0
         return log_count_item(

@@ -90,6 +90,7 @@ cdef class LogEvaluator:
     cdef object resolver
     cdef LogBatch batch  # The requests point into it.
     cdef bint has_many_sites
+    cdef bint is_survey  # Every request is allowed, so no rule is matched.
     cdef void* memory  # Owned.
     cdef Request* requests  # In `memory`.
     cdef LogFileTimes* times  # In `memory`, one for each request.
@@ -449,7 +450,7 @@ cdef class LogEvaluator:
         if made.bot >= 0:
             made.delay = crawl_delay_of(&directory, link)
         cdef const QueryPlan* plan = self.searcher.planner.plan_of_group(units, link)
-        if plan.first_set < plan.end_set:
+        if plan.first_set < plan.end_set and not self.is_survey:
             made.rule_set = plan.first_set
         cdef LogGroupChoice* kept = <LogGroupChoice*>table_claim(
             &self.choices, made.hash, sizeof(LogGroupChoice)

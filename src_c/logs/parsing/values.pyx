@@ -307,14 +307,20 @@ cdef str log_str(Span text):
 
 
 cdef inline uint8_t* log_put_number(uint8_t* out, uint64_t number, int width) noexcept nogil:
-    cdef uint64_t rest = number
-    cdef int size = 0
-    while rest:
-        rest //= 10
-        size += 1
-    size = width = max(size, width)
-    while width:
-        width -= 1
-        out[width] = c"0" + number % 10
-        number //= 10
-    return out + size
+    """Write at least `width` digits, 1 to 8. It may overwrite seven bytes after them."""
+    if rf_unlikely(number >= 100_000_000):
+        out, number, width = log_put_high_digits(out, number), number % 100_000_000, 8
+    # `log_short_number` in reverse: one number to two fours, to four pairs, to eight digits.
+    cdef uint64_t word = number // 10_000 | number % 10_000 << 32
+    cdef uint64_t high = word * 10_486 >> 20 & 0x0000007F0000007FULL
+    word = high | word - 100 * high << 16
+    high = word * 103 >> 10 & 0x000F000F000F000FULL
+    word = high | word - 10 * high << 8
+    cdef size_t zeros = rf_lowest_bit(word | <uint64_t>1 << 8 * (8 - width)) // 8
+    word = (word | 0x3030303030303030ULL) >> 8 * zeros
+    memcpy(out, &word, 8)
+    return out + 8 - zeros
+
+
+cdef uint8_t* log_put_high_digits(uint8_t* out, uint64_t number) noexcept nogil:
+    return log_put_number(out, number // 100_000_000, 1)
