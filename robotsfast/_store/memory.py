@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import cast
 
 from robotsfast._http.status import NOT_MODIFIED
-from robotsfast._store.answers import Answer, checked_body
+from robotsfast._store.answers import Answer
 from robotsfast._store.history import (
     BodyKey,
     HistoryEntry,
@@ -51,7 +51,9 @@ class MemorySource(StaticSource):
         if isinstance(files, str | bytes | os.PathLike):
             raise TypeError("Sites takes {site: body}; for a store or a folder, use Sites.open")
         if hasattr(files, "items"):
-            files = [Answer(s, checked_body(s, body), imported=True) for s, body in files.items()]
+            # `history_entry` checks each body, and encodes a str.
+            bodies = cast("Mapping[str, bytes]", files)
+            files = [Answer(site, body, imported=True) for site, body in bodies.items()]
         self._histories: dict[str, list[HistoryEntry]] = {}
         now, renewals = time.time(), []
         for serial, answer in enumerate(files):

@@ -140,22 +140,19 @@ cdef inline void _write_results(
 
 cdef int _search_some(Searcher* searcher, Run run, bint verdict_only, Buffer* out) noexcept nogil:
     """Append results. Returns 1 when a checkpoint is due, 0 at the run's end, or NO_MEMORY."""
-    cdef Span[BLOCK] spans
-    cdef Url[BLOCK] urls
-    cdef int32_t[BLOCK] outcomes
+    cdef Span[LONG_BLOCK] spans
+    cdef int32_t[LONG_BLOCK] outcomes
     cdef size_t effort = 0, count, size, i
-    cdef (const void*)[BLOCK] ahead
     cdef uint8_t* results
     while effort < CHECKPOINT_BYTES:
-        count = run.read(spans, BLOCK)
+        count, size = run.read(spans, LONG_BLOCK), 0
         if not count:
             return 0
-        size = locate_all(spans, count, urls)
-        for i in range(count // 2):  # URLs are usually adjacent, so the next block is here.
-            ahead[i] = <void*>(<size_t>spans[2 * i].text + size)
+        for i in range(count):
+            size += spans[i].length
         results = <uint8_t*>buffer_push(out, count if verdict_only else count * sizeof(int32_t))
         if results == NULL or search_many(
-            searcher, urls, count, verdict_only, outcomes, Upcoming(&ahead[0], &ahead[count // 2])
+            searcher, &spans[0], count, verdict_only, outcomes, Upcoming(NULL, NULL), False
         ) < 0:
             return NO_MEMORY
         _write_results(outcomes, count, verdict_only, results)
@@ -175,7 +172,6 @@ cdef inline size_t _prefilter_list(
     cdef size_t count = 0, i
     cdef UrlStart start
     cdef Span span
-    cdef Url url
     for i in range(min(total, <size_t>PREFETCH_AHEAD)):
         rf_touch(urls[i])
     for i in range(min(total, <size_t>PREFETCH_AHEAD)):
@@ -191,9 +187,7 @@ cdef inline size_t _prefilter_list(
         if not read_ascii(<object>urls[i], &span):
             count += 1
         elif has_patterns:
-            if not starts_like(span, &start, &url):
-                url = locate_and_learn(span, &start)
-            count += not is_ruled_out(prefilter, url)
+            count += not is_ruled_out(prefilter, located(span, &start))
     return count
 
 
@@ -271,10 +265,7 @@ cdef class Matcher:
 
     cdef inline int32_t _outcome_of_span(self, Span span, bint verdict_only) except -1:
         cdef Searcher* searcher = &self._first_idle().searcher
-        cdef Url url
-        if not starts_like(span, &self.start, &url):
-            url = locate_and_learn(span, &self.start)
-        cdef int32_t outcome = search_one(searcher, url, verdict_only)
+        cdef int32_t outcome = search_one(searcher, located(span, &self.start), verdict_only)
         searcher_trim(searcher)
         if rf_unlikely(searcher.budget_changed):
             _after_search(&self.pool)
@@ -340,7 +331,6 @@ cdef class Matcher:
         cdef uint16_t[SHORT_LIST_URLS] left
         cdef PyObject* item
         cdef Span[BLOCK] spans
-        cdef Url[BLOCK] located
         cdef int32_t[BLOCK] found
         cdef uint8_t[SHORT_LIST_ENCODED_BYTES] room
         cdef Buffer encoded = Buffer(&room[0], 0, sizeof(room))
@@ -360,9 +350,8 @@ cdef class Matcher:
                 size += spans[i].length
             if size > SHORT_LIST_BYTES:
                 break
-            locate_all(spans, count, located)
             upcoming.next = <const void**>urls + left[done + count - 1] + 1
-            status = search_many(searcher, located, count, verdict_only, found, upcoming, True)
+            status = search_many(searcher, &spans[0], count, verdict_only, found, upcoming, True)
             for i in range(count):
                 outcomes[left[done + i]] = found[i]
             done += count

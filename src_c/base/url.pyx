@@ -4,12 +4,11 @@
 # LITERAL_DOLLAR. So "$" can stand for the end of a path, and an anchor is one more byte to match.
 
 from libc.stdint cimport int8_t, uint8_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 cdef enum:
     LITERAL_STAR = 1
     LITERAL_DOLLAR = 2
-    PREFETCH_BYTES = 4096  # How far ahead, as URLs are usually adjacent; tuned on test_six_files.
     NORMALIZE_SLACK = 32  # The output may be overrun by this much.
 
 # What normalising writes for a byte or an escape.
@@ -24,12 +23,18 @@ cdef struct Url:
     const uint8_t* path
     const uint8_t* end
 
+# A URL, located or not. Code that takes it is compiled for each.
+ctypedef fused AnyUrl:
+    Url
+    Span
+
 # A URL's origin and the byte that ends it. They fix where the path starts in any URL that has them.
 cdef struct UrlStart:
     uint8_t[64] parts  # For `rf_has_parts`.
     size_t second
     size_t third
     size_t origin_bytes
+    size_t before_path  # The same, and the path's leading "/" if it has one.
     size_t read_bytes  # No shorter URL is compared. 0 if nothing has been learnt.
 
 # The first index is whether the dialect is Google's.
@@ -112,15 +117,24 @@ cdef inline const uint8_t* _usual_host(Span span, size_t least_bytes) noexcept n
     return span.text + 7 + secure if starts_with_http(span.text, &secure) else NULL
 
 
+cdef inline bint _is_bare_path(Span span) noexcept nogil:
+    return (
+        span.length > 1 and span.text[0] == c"/" and span.text[1] != c"/"
+        and span.text[span.length - 1] > c" "
+    )
+
+
 cdef inline Url locate(Span span) noexcept nogil:
     """Find the path of an absolute URL, "//host/path", "host/path" or a bare path."""
     if rf_unlikely(span.text == NULL):
         return Url(NULL, NULL, NULL)
     cdef const uint8_t* host = _usual_host(span, 16)
     cdef const uint8_t* end = span.text + span.length
-    if host == NULL:
-        return _locate_unusual(span.text, end)
-    return Url(span.text, find_any(span.text, host, end, c"/", c"?", c"#"), end)
+    if host != NULL:
+        return Url(span.text, find_any(span.text, host, end, c"/", c"?", c"#"), end)
+    if _is_bare_path(span):
+        return Url(span.text, span.text, end)
+    return _locate_unusual(span.text, end)
 
 
 cdef inline Url locate_on_any_site(Span span) noexcept nogil:
@@ -153,7 +167,7 @@ cdef inline bint starts_like(Span span, const UrlStart* start, Url* url) noexcep
     return True
 
 
-cdef inline Url locate_and_learn(Span span, UrlStart* start) noexcept nogil:
+cdef inline Url _locate_and_learn(Span span, UrlStart* start) noexcept nogil:
     """As `locate`. It also sets `start` to the URL's own, if that is certain and fits."""
     cdef Url url = locate(span)
     if not url.text < url.path < url.end:
@@ -164,7 +178,7 @@ cdef inline Url locate_and_learn(Span span, UrlStart* start) noexcept nogil:
     if (url.path - 1)[0] == c":":  # "a:/" may start "a://".
         return url
     start.second, start.third, start.origin_bytes = covered // 2 - 8, covered - 16, length - 1
-    start.read_bytes = covered
+    start.before_path, start.read_bytes = length - (url.path[0] != c"/"), covered
     memcpy(start.parts, url.text, 16)
     memcpy(start.parts + 16, url.text + start.second, 16)
     memcpy(start.parts + 32, url.text + start.third, 16)
@@ -172,22 +186,13 @@ cdef inline Url locate_and_learn(Span span, UrlStart* start) noexcept nogil:
     return url
 
 
-cdef size_t locate_all(const Span* spans, size_t count, Url* urls) noexcept nogil:
-    """`locate` each span, and return their total length. It is quickest if they start alike."""
-    cdef const Span* stop = spans + count
-    cdef size_t size = 0
-    cdef UrlStart learnt, start
-    memset(&learnt, 0, sizeof(UrlStart))
-    while spans < stop:
-        urls[0] = locate_and_learn(spans[0], &learnt)
-        start = learnt  # This copy can stay in registers.
-        while True:
-            size += spans.length
-            rf_prefetch(<void*>(<size_t>urls.text + PREFETCH_BYTES))
-            spans, urls = spans + 1, urls + 1
-            if spans == stop or not starts_like(spans[0], &start, urls):
-                break
-    return size
+cdef inline Url located(AnyUrl given, UrlStart* start) noexcept nogil:
+    """As `locate`. It is quickest if the URL starts as the last one did, which `start` keeps."""
+    cdef Url url
+    if AnyUrl is Url:
+        return given
+    else:
+        return url if starts_like(given, start, &url) else _locate_and_learn(given, start)
 
 
 cdef inline Span robots_path() noexcept nogil:

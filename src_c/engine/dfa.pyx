@@ -290,14 +290,20 @@ cdef inline void _draft_add(
         count[0] += 1
 
 
+cdef inline uint64_t _node_to_enter(const LazyDfa* dfa, uint32_t index) noexcept nogil:
+    return node_at(dfa.trie, index).equivalent if dfa.kind == OF_VERDICTS else index
+
+
 cdef inline void _enter(
     const LazyDfa* dfa, _Draft* draft, uint64_t index, uint32_t matched
 ) noexcept nogil:
     cdef const Node* node = node_at(dfa.trie, index)
+    cdef uint64_t star
     if matched == node.length:
         draft.best = max(draft.best, node.rank)
         if node.star:
-            _draft_add(draft, draft.stars, &draft.star_count, MAX_STARS, <uint64_t>node.star << 32)
+            star = _node_to_enter(dfa, node.star) << 32
+            _draft_add(draft, draft.stars, &draft.star_count, MAX_STARS, star)
         if not node.child_count:
             return
     _draft_add(draft, draft.places, &draft.place_count, MAX_PLACES, index << 32 | matched)
@@ -381,7 +387,7 @@ cdef uint32_t _build_step(LazyDfa* dfa, uint32_t state, uint8_t byte) noexcept n
         if <uint32_t>item == node.length:
             child = find_child(dfa.trie, node, byte)
             if child:
-                _enter(dfa, &draft, child, 1)
+                _enter(dfa, &draft, _node_to_enter(dfa, child), 1)
         elif node.label[<uint32_t>item] == byte:
             _enter(dfa, &draft, item >> 32, <uint32_t>item + 1)
     dfa.work += 4 + dfa.states[state].item_count

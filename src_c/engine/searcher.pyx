@@ -105,10 +105,17 @@ cdef inline bint searcher_is_over_budget(const Searcher* searcher) noexcept nogi
     )
 
 
+cdef Trie* _new_trie(const Rules* rules, bint without_prefixes) noexcept nogil:
+    cdef Trie* trie = trie_build(rules, without_prefixes)
+    if trie != NULL:
+        share_suffixes(trie)
+    return trie
+
+
 cdef int _split_off_prefixes(Searcher* searcher) noexcept nogil:
     """Replace the trie, and all that was built from it. On NO_MEMORY nothing has changed."""
     cdef Prefixes* prefixes = prefixes_build(searcher.rules)
-    cdef Trie* trie = trie_build(searcher.rules, True)
+    cdef Trie* trie = _new_trie(searcher.rules, True)
     if prefixes == NULL or trie == NULL:
         prefixes_free(prefixes)
         trie_free(trie)
@@ -136,7 +143,7 @@ cdef int _build(Searcher* searcher) noexcept nogil:
         searcher.has_many_plain_bytes and plain_count >= MANY_PLAIN_PATTERNS
     ):
         return _split_off_prefixes(searcher)
-    searcher.trie = trie_build(rules)
+    searcher.trie = _new_trie(rules, False)
     return NO_MEMORY if searcher.trie == NULL else 0
 
 
@@ -244,11 +251,12 @@ cdef inline void searcher_expect(Searcher* searcher, size_t url_count) noexcept 
 
 
 cdef int _search_block(
-    Searcher* searcher, const Url* urls, size_t count, bint verdict_only, int32_t* outcomes,
+    Searcher* searcher, const AnyUrl* urls, size_t count, bint verdict_only, int32_t* outcomes,
     Upcoming* upcoming,
 ) noexcept nogil:
     cdef LazyDfa* dfa = _dfa_of(searcher, verdict_only)
     cdef int status = 1
+    cdef UrlStart start
     cdef size_t i
     if dfa == NULL:
         return NO_MEMORY
@@ -259,35 +267,55 @@ cdef int _search_block(
         status = run_block(dfa, urls, count, outcomes, &searcher.scratch, upcoming)
     if status <= 0:
         return status
+    start.read_bytes = 0
     for i in range(count):
         if outcomes[i] == USE_FALLBACK:
-            outcomes[i] = _fall_back(searcher, urls[i], verdict_only)
+            outcomes[i] = _fall_back(searcher, located(urls[i], &start), verdict_only)
             if outcomes[i] == NO_MEMORY:
                 return NO_MEMORY
     return 0
 
 
 cdef int search_many(
-    Searcher* searcher, const Url* urls, size_t count, bint verdict_only, int32_t* outcomes,
-    Upcoming upcoming, bint is_prefiltered=False,
+    Searcher* searcher, const AnyUrl* urls, size_t count, bint verdict_only, int32_t* outcomes,
+    Upcoming upcoming, bint is_prefiltered,
 ) noexcept nogil:
     """As `search_one` for any number of URLs, and several times faster once hot."""
     cdef size_t done = 0, size
+    cdef UrlStart start
     cdef Url url
+    start.read_bytes = 0
     searcher_expect(searcher, count)
     while done < count and searcher.fuel >= 0:
-        url = urls[done]
+        url = located(urls[done], &start)
         outcomes[done] = 0 if url.text == NULL else _scan_one(searcher, url, is_prefiltered)
         if outcomes[done] == NO_MEMORY:
             return NO_MEMORY
         done += outcomes[done] != OUT_OF_FUEL
     while done < count:
-        size = min(count - done, <size_t>BLOCK)
+        size = min(count - done, <size_t>(LONG_BLOCK if searcher.prefixes == NULL else BLOCK))
         if _search_block(searcher, urls + done, size, verdict_only, outcomes + done, &upcoming) < 0:
             return NO_MEMORY
-        if searcher.prefixes != NULL and apply_prefixes(
+        if searcher.prefixes != NULL and _apply_prefixes_to_all(
             searcher, urls + done, size, verdict_only, outcomes + done
         ) < 0:
+            return NO_MEMORY
+        done += size
+    return 0
+
+
+cdef int _apply_prefixes_to_all(
+    Searcher* searcher, const AnyUrl* urls, size_t count, bint verdict_only, int32_t* outcomes
+) noexcept nogil:
+    cdef Url[BLOCK] block
+    cdef UrlStart start
+    cdef size_t done = 0, size, i
+    start.read_bytes = 0
+    while done < count:
+        size = min(count - done, <size_t>BLOCK)
+        for i in range(size):
+            block[i] = located(urls[done + i], &start)
+        if apply_prefixes(searcher, block, size, verdict_only, outcomes + done) < 0:
             return NO_MEMORY
         done += size
     return 0

@@ -19,6 +19,7 @@ cdef struct Node:
     uint32_t star  # The star node that follows the label.
     uint32_t first_child
     uint32_t child_count  # Not counting `star`.
+    uint32_t equivalent  # Itself, or a node that gives the same verdicts: see suffixes.pyx.
 
 # It owns its buffers, and never changes once built.
 cdef struct Trie:
@@ -46,6 +47,11 @@ cdef inline size_t node_count(const Trie* trie) noexcept nogil:
 
 cdef inline Node* node_at(const Trie* trie, size_t index) noexcept nogil:
     return <Node*>trie.nodes.data + index
+
+
+cdef inline size_t children_with_star(const Node* node) noexcept nogil:
+    """The star node, if any, follows the others."""
+    return node.child_count + (node.star != ROOT)
 
 
 cdef inline bint can_beat(const Node* node, uint64_t best) noexcept nogil:
@@ -110,7 +116,7 @@ cdef int _expand(
         while depth < first.length and first.text[depth] == last.text[depth] != c"*":
             trie.has_byte[first.text[depth]] = True
             depth += 1
-    node.label = first.text + below.depth
+    node.label, node.equivalent = first.text + below.depth, index
     node.length = depth - below.depth
     while start < below.stop and entries[start].text.length == depth:
         node.rank = max(node.rank, entries[start].rank)
@@ -139,9 +145,7 @@ cdef void _fill_reach(Trie* trie) noexcept nogil:
     for index in reversed(range(node_count(trie))):
         node = node_at(trie, index)
         node.reach[allows(node.rank)] = node.rank
-        for child in range(
-            node.first_child, node.first_child + node.child_count + (node.star != ROOT)
-        ):
+        for child in range(node.first_child, node.first_child + children_with_star(node)):
             for allow in range(2):
                 node.reach[allow] = max(node.reach[allow], node_at(trie, child).reach[allow])
 

@@ -28,11 +28,10 @@ cdef class AnswerChooser:
         buffer_release(&self.hosts)
 
     cdef inline int choose(
-        self, const uint32_t* indexes, const Url* urls, size_t count, const ResponseEntry** entries
+        self, const uint32_t* indexes, const Url* urls, const Span* hosts, const uint8_t* schemes,
+        size_t count, const ResponseEntry** entries,
     ) except -1 nogil:
         """Give each URL the answer that governs it, or NO_ENTRY if it is settled or missing."""
-        cdef Span[STAGE_URLS] hosts
-        cdef uint8_t[STAGE_URLS] schemes
         cdef (const SiteRecord*)[STAGE_URLS] sites
         cdef const SiteRecord* site
         cdef size_t i
@@ -43,9 +42,6 @@ cdef class AnswerChooser:
                 if rf_unlikely(urls[i].text == NULL):
                     entries[i] = self._settle(indexes[i], URL_INVALID, NO_URL)
             return 0
-        for i in range(count):
-            hosts[i] = Span(urls[i].text, urls[i].path - urls[i].text)
-            schemes[i] = cut_scheme(&hosts[i])
         if not self.batch.query.only_advises:
             return self._choose_with_twins(indexes, urls, hosts, schemes, count, entries)
         self.searcher.find_all(hosts, count, sites)

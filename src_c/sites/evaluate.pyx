@@ -70,7 +70,7 @@ cdef class _Evaluation:
         self.batch.missing.size = 0
         self.searcher.start_work()
         self.searcher.trim()
-        self._run_stage(&index, 1, 0)
+        self._run_stage(&index, 1)
         if self.matcher.queue.size:
             self._search_queue()
         return self._check_twins()
@@ -98,13 +98,15 @@ cdef class _Evaluation:
         cdef uint32_t[STAGE_URLS] indexes
         cdef Url[STAGE_URLS] urls
         cdef (const ResponseEntry*)[STAGE_URLS] entries
-        cdef size_t done = 0, count, i
+        cdef size_t done = 0, count, size, i
         while done < self.batch.count and not self.searcher.view.is_damaged:
-            count = min(self.batch.count - done, <size_t>STAGE_URLS)
+            count, size = min(self.batch.count - done, <size_t>STAGE_URLS), 0
             for i in range(count):
                 indexes[i], entries[i] = done + i, checks[done + i].entry
-            self._locate(indexes, count, urls)
-            self._match(indexes, urls, count, entries, count - 1)
+                urls[i] = locate_on_any_site(self.batch.span(done + i))
+                size += 16 + self.batch.span(done + i).length
+            self.matcher.count_work(count, FALLBACK_SLOWNESS * size)
+            self._match(indexes, urls, count, entries)
             done += count
         return self._search_queue()
 
@@ -124,36 +126,43 @@ cdef class _Evaluation:
             if done == count:
                 break
             size = min(count - done, <size_t>STAGE_URLS)
-            self._run_stage(indexes + done, size, count - done - 1)
+            self._run_stage(indexes + done, size)
             done += size
         self.indexes.size = count * sizeof(uint32_t)
         return 0
 
-    cdef int _run_stage(self, const uint32_t* indexes, size_t count, size_t last) except -1 nogil:
-        """Evaluate `count` URLs. `indexes` is readable up to `last`, to prefetch the next stage."""
+    cdef int _run_stage(self, const uint32_t* indexes, size_t count) except -1 nogil:
         cdef Url[STAGE_URLS] urls
+        cdef Span[STAGE_URLS] hosts
+        cdef uint8_t[STAGE_URLS] schemes
         cdef (const ResponseEntry*)[STAGE_URLS] entries
         cdef size_t i
-        self._locate(indexes, count, urls)
-        self.chooser.choose(indexes, urls, count, entries)
+        self._locate(indexes, count, urls, hosts, schemes)
+        self.chooser.choose(indexes, urls, hosts, schemes, count, entries)
         for i in range(count if self.batch.query.has_extended_codes else 0):
             if entries[i].reason == BY_INCONCLUSIVE:
                 self.batch.code_at[indexes[i]], entries[i] = URL_INCONCLUSIVE, &NO_ENTRY
-        return self._match(indexes, urls, count, entries, last)
+        return self._match(indexes, urls, count, entries)
 
-    cdef inline int _locate(self, const uint32_t* indexes, size_t count, Url* urls) except -1 nogil:
+    cdef inline int _locate(
+        self, const uint32_t* indexes, size_t count, Url* urls, Span* hosts, uint8_t* schemes
+    ) except -1 nogil:
         cdef const Span* spans = <Span*>self.batch.spans.data
         cdef size_t size = 16 * count, i
-        cdef Span span
+        cdef Span span, host
+        cdef uint8_t scheme
+        cdef Url url
         for i in range(count):
             span = spans[indexes[i]]
-            urls[i] = locate_on_any_site(span)
+            url = locate_on_any_site(span)
+            host = Span(url.text, url.path - url.text)
+            scheme = cut_scheme(&host)
+            urls[i], hosts[i], schemes[i] = url, host, scheme
             size += span.length
         return self.matcher.count_work(count, FALLBACK_SLOWNESS * size)
 
     cdef int _match(
-        self, const uint32_t* indexes, const Url* urls, size_t count, const ResponseEntry** entries,
-        size_t last,
+        self, const uint32_t* indexes, const Url* urls, size_t count, const ResponseEntry** entries
     ) except -1 nogil:
         """Put each URL of a stage to its answer's rules, or queue it for them."""
         cdef QueryPlan[STAGE_URLS] plans
@@ -163,9 +172,8 @@ cdef class _Evaluation:
         cdef size_t hot_count = 0, cold_count = 0, at, i
         cdef uint32_t rule_set
         cdef bint is_hot
-        for i in range(count):
-            plans[i] = self.planner.plan(self.batch.query, entries[i].directory)[0]
-        for i in range(self._prefilter(indexes, urls, count, entries, plans, last, left)):
+        self.planner.plan_each(self.batch.query, entries, count, plans)
+        for i in range(self._prefilter(indexes, urls, count, entries, plans, left)):
             hot[hot_count] = cold[cold_count] = left[i]  # Branchless, since heat is unpredictable.
             is_hot = self.matcher.is_hot(entries[left[i]].file)
             hot_count += is_hot
@@ -187,18 +195,17 @@ cdef class _Evaluation:
 
     cdef inline size_t _prefilter(
         self, const uint32_t* indexes, const Url* urls, size_t count,
-        const ResponseEntry** entries, const QueryPlan* plans, size_t last, uint16_t* left,
+        const ResponseEntry** entries, const QueryPlan* plans, uint16_t* left,
     ) noexcept nogil:
         """Settle what the prefilters can, list the URLs that are left, and return how many."""
         cdef uint16_t[STAGE_URLS] doubtful
         cdef const Span* spans = <Span*>self.batch.spans.data
-        cdef const uint32_t* upcoming = indexes + min(count, last + 1 - count)
+        cdef size_t next_stage = min(<size_t>indexes[0] + STAGE_URLS, self.batch.count - count)
         cdef size_t names_rules = self.batch.deciders != NULL, is_clear
         cdef size_t doubtful_count = 0, left_count = 0, at, i
         cdef uint8_t* codes = self.batch.code_at
         for i in range(count):
-            rf_prefetch(spans[upcoming[i]].text)
-            rf_prefetch(<void*>(<size_t>spans[upcoming[i]].text + 63))
+            prefetch_two_lines(spans[next_stage + i].text)
             is_clear = is_ruled_out_by_fold(entries[i].prefilter, urls[i]) & ~(
                 plans[i].has_rule_for_all & names_rules
             )

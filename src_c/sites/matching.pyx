@@ -228,8 +228,9 @@ cdef class RuleMatcher:
                     rf_touch(block[i].path)
                     rf_touch(block[i].end - 1)
             check_memory(search_many(
-                searcher, block, size, verdict_only, <int32_t*>self.outcomes.data + start,
+                searcher, &block[0], size, verdict_only, <int32_t*>self.outcomes.data + start,
                 Upcoming(paths + start + size, <const void**>(self.paths.data + self.paths.size)),
+                False,
             ))
             self.count_work(0, effort * (1 if searcher.wildcards == NULL else FALLBACK_SLOWNESS))
             start += size

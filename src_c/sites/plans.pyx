@@ -114,6 +114,22 @@ cdef class QueryPlanner:
         cdef _PlanSlot* slot = <_PlanSlot*>table_get(&self.plans, key)
         return self._make_plan(key, query, directory) if rf_unlikely(slot == NULL) else &slot.plan
 
+    cdef inline int plan_each(
+        self, IndexQuery query, const ResponseEntry** entries, size_t count, QueryPlan* plans
+    ) except -1 nogil:
+        cdef HashTable known = self.plans  # This copy can stay in registers.
+        cdef uint32_t number = query.number
+        cdef const _PlanSlot* slot
+        cdef size_t i
+        for i in range(count):
+            slot = <_PlanSlot*>table_get(&known, pair_key(number, entries[i].directory))
+            if rf_unlikely(slot == NULL):
+                plans[i] = self.plan(query, entries[i].directory)[0]
+                known = self.plans
+            else:
+                plans[i] = slot.plan
+        return 0
+
     cdef const QueryPlan* plan_of_group(self, uint32_t units, size_t link) except NULL nogil:
         """The plan for an agent that obeys the group name at `link`. It has one set, or none."""
         cdef uint64_t key = pair_key(1 << 30 | link, units)

@@ -3,6 +3,7 @@
 from itertools import combinations, product
 from random import Random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -53,6 +54,60 @@ def test_crowded_wildcard_rules(seed):
         for _ in range(random.choice([3, 20, 200]))
     ]
     assert_agrees(file_of(rules), ["http://a.test/" + text("aabbc/", 0, 40) for _ in range(300)])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_same_rules_under_many_languages(seed):
+    """Suffixes are shared, except where a rule is left out, reversed or outranked."""
+    random = Random(seed)
+    languages = ["".join(random.choices("abcd-", k=random.choice([2, 2, 5]))) for _ in range(60)]
+    pieces = ["/a", "/ab", "/b", "*", "*?", "/*/c", "$"]
+    endings = ["".join(random.choices(pieces, k=random.randint(1, 3))) for _ in range(12)]
+    keys = random.choices(["Allow", "Disallow"], [seed % 3, 2], k=len(endings))
+    rules = [
+        (random.choice(keys) if random.random() < 0.02 else key, f"/{language}{ending}")
+        for language in languages
+        for key, ending in zip(keys, endings, strict=True)
+        if random.random() < 0.98
+    ]
+    rules += [(random.choice(keys), "/*" + ending) for ending in endings[: seed % 4]]
+    steps = ["/a", "/ab", "/b", "/c", "?", "x"]
+    paths = [
+        f"/{random.choice(languages)}{''.join(random.choices(steps, k=random.randint(0, 4)))}"
+        for _ in range(300)
+    ]
+    assert_agrees(file_of(rules), paths, engines=("dfa", "prefixes"))
+
+
+def test_the_same_rules_under_many_languages_take_few_states():
+    languages = ["".join(letters) for letters in product("abcdefghij", repeat=2)]
+    paths = [f"/{language}/{n}/a-page-of-its-own" for language in languages for n in range(20)]
+    matcher = pinned(file_of(("Disallow", path) for path in paths[:1000]), "bot", "standard", "dfa")
+    before = _core.cache_bytes()
+    assert matcher.allowed_many(paths).tolist() == [False] * 1000 + [True] * 1000
+    assert _core.cache_bytes() - before < 100_000  # Unshared, its 20,000 states take 2 MB.
+
+
+@pytest.mark.parametrize("count", [63, 65, 1023, 1024, 1025, 2500])
+@pytest.mark.parametrize("floating", [[], [("Disallow", "*%C3%A9$")]])
+def test_long_arrays_of_unlike_urls(count, floating):
+    """Lanes are refilled among URLs that need normalising, need no lane, or start otherwise."""
+    random = Random(count)
+    origins = ["https://example.com"] * 8 + ["http://example.org", "", " //a"]
+    parts = ["/a", "/ab", "/é", "%61", "/long-enough-to-fill-a-word", "?", "#"]
+    urls = [
+        random.choice(origins) + "".join(random.choices(parts, k=random.randint(0, 4)))
+        for _ in range(count)
+    ]
+    rules = [("Disallow", "/a"), ("Allow", "/ab*/é"), ("Disallow", "/?"), ("Disallow", "/é/long")]
+    body = file_of(rules + floating)
+    decisions = [*map(reference.parse(body).matcher("bot").explain, urls)]
+    for engine in "dfa", "ranks":
+        matcher, array = pinned(body, "bot", "standard", engine), np.array(urls)
+        assert matcher.allowed_many(array).tolist() == [each.allowed for each in decisions]
+        assert matcher.rule_lines(array).tolist() == [
+            d.rule.line if d.rule else 0 for d in decisions
+        ]
 
 
 def joined(*fragments, most):
