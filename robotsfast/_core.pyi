@@ -688,6 +688,7 @@ class WarcRecord:
     fault: Final[str]  # Why its body is incomplete, if it is.
     method: Final[str]  # Of its request, if the record beside it shows that; else "GET".
     is_revisit: Final[bool]
+    is_plain: Final[bool]
     profile: Final[str]
     earlier_url: Final[str]
     earlier_date: Final[str]
@@ -746,7 +747,7 @@ class RecordBatch:
     ) -> None: ...
 
 def sql_parameters(
-    rows: Iterable[Iterable[object]], replacements: dict[bytes, int] | None
+    rows: Sequence[Sequence[object]], replacements: dict[bytes, int] | None
 ) -> list[object]: ...
 
 BY_OWN_NAME: Final[int]

@@ -11,6 +11,7 @@ from libc.string cimport memcmp, strlen
 cdef enum:
     RECORD_LOOKAHEAD_BYTES = 16
     MAX_RECORD_BYTES = 32 << 20  # Larger than any record that can be imported.
+    MAX_PLAIN_BYTES = 1 << 20  # Under every reader's limit for a body.
 
 cdef enum:
     WARC_TYPE, WARC_LENGTH, WARC_URL, WARC_DATE, WARC_TRUNCATED, WARC_SEGMENT, WARC_DIGEST
@@ -41,6 +42,7 @@ cdef class WarcRecord:
     cdef readonly str location, etag, last_modified, content_range, content_length
     cdef readonly str content_encoding, transfer_encoding, undone_encoding
     cdef readonly bytes head, body
+    cdef readonly bint is_plain  # A whole 200 or an error, with nothing to decode or to follow.
     cdef public str origin, target
     cdef public double time
 
@@ -66,6 +68,11 @@ cdef class WarcRecord:
         self.content_encoding, self.transfer_encoding = http.text(5), http.text(6)
         self.undone_encoding = http.text(7)
         self.body = bytes_of(block) if self.status < 300 else b""
+        self.is_plain = self.status >= 400 or (
+            self.status == 200 and block.length <= MAX_PLAIN_BYTES and not self.is_revisit
+            and not (self.fault or self.content_encoding or self.transfer_encoding)
+            and _whole_number(http.values[4]) == <Py_ssize_t>block.length and not http.is_joined(4)
+        )
 
     cdef _take_method(self, tuple request):
         """Copy the method of an adjacent request record, if this is the response to it."""

@@ -15,6 +15,7 @@ from robotsfast._core import (
     split_key,
 )
 from robotsfast._http.archived import record_location
+from robotsfast._http.codings import COMPRESSED_STARTS
 from robotsfast._http.status import NETWORK_FAILURE, NOT_MODIFIED
 from robotsfast._store.answers import BATCH_ANSWERS, BATCH_BYTES, Skipped
 from robotsfast._store.records import Source, WriteBatch, page_key
@@ -60,6 +61,8 @@ class ResponseBatch:
         for response in responses:
             if not isinstance(response, WarcRecord):
                 self.skipped.append((*response, source_id))
+            elif response.is_plain and not (body := response.body).startswith(COMPRESSED_STARTS):
+                self.keep(response, response.status, body, None, source_id)
             elif lacks_body(response):
                 self.revisits.append(_revisit(response, source))
             else:
