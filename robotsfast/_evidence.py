@@ -146,8 +146,8 @@ def evidence_arrays(found: Decisions) -> Any:
     count, lines, seconds = len(found.verdicts), found.origin_lines, _whole_seconds(found)
     schema = evidence_schema(evidence_columns(has_sites=lines is not None))
     arrays = [
-        pa.array(values, kind).take(made(pa.from_numpy_dtype(indexes.dtype), count, None, indexes))
-        for (values, indexes), kind in zip(coded_evidence(found), schema.types, strict=False)
+        pa.array(values, kind).take(made(pa.type_for_alias(codes.dtype.name), count, None, codes))
+        for (values, codes), kind in zip(coded_evidence(found), schema.types, strict=False)
     ]
     arrays.append(made(schema.types[len(arrays)], count, seconds >= 0, seconds * 1_000_000))
     if lines is not None:

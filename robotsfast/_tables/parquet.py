@@ -18,7 +18,8 @@ with needs_extra("tables", "Parquet"):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    # pyarrow.compute offers the same function, but takes a tenth of a second to import.
+    # pyarrow.compute offers the same names, but takes a tenth of a second to import.
+    from pyarrow._compute import CastOptions as CastOptions
     from pyarrow._compute import call_function as call_function
 
     from robotsfast._tables.arrow import flat_columns, is_text, leaf_arrays, python_values
@@ -34,6 +35,10 @@ _LONG_CELL_BYTES = 1 << 18
 _PROBE_ROWS = 256
 # Looking up a small row group's longest cell costs more than reading this few rows at a time.
 _FEW_ROWS = 100
+# Filtering and writing more chunks than this costs more than joining them (test_parquet_shapes).
+_FEW_CHUNKS = 8
+# Each thread's allocator holds on to what it has freed, which a wider table has no room for.
+_THREADED_COLUMNS = 100
 # Text that takes more for each row has a large dictionary, which Arrow would copy for each batch.
 _INDEX_BYTES = 2
 
@@ -54,18 +59,23 @@ def leaf_batches(file: Any, group: int, leaf: int, rows: int) -> Iterator[Any]:
         yield from leaf_arrays(batch.column(0))
 
 
-def _pieces(batches: Iterator[Any], size: int, count: int = sys.maxsize) -> Iterator[Any]:
-    """Batches joined into tables, each of which ends once it has `size` bytes or `count` rows."""
-    held, held_size, held_count = [], 0, 0
+def _piece(batches: Iterator[Any], size: int, count: int = sys.maxsize) -> Any:
+    """A table of the next batches, up to `size` bytes or `count` rows. None if there are none."""
+    held = []
     for batch in batches:
         held.append(batch)
-        held_size += batch.get_total_buffer_size()
-        held_count += len(batch)
-        if held_size >= size or held_count >= count:
-            yield pa.Table.from_batches(held)
-            held, held_size, held_count = [], 0, 0
-    if held:
-        yield pa.Table.from_batches(held)
+        size, count = size - batch.get_total_buffer_size(), count - len(batch)
+        if size <= 0 or count <= 0:
+            break
+    return pa.Table.from_batches(held) if held else None
+
+
+def _in_few_chunks(rows: Any) -> Any:
+    """Dictionaries are left apart, since their indexes may be too narrow for all the values."""
+    if rows.column(0).num_chunks <= _FEW_CHUNKS:
+        return rows
+    columns = [c if "dictionary<" in str(c.type) else c.combine_chunks() for c in rows.columns]
+    return pa.Table.from_arrays(columns, schema=rows.schema)
 
 
 class ParquetTable(Table):
@@ -140,7 +150,7 @@ class ParquetTable(Table):
         """An Arrow table of the first `count` rows, or of fewer if they take many MB."""
         with reading_parquet(self.name):
             batches = self._batches(self._all_leaves, count)
-            rows = next(_pieces(batches, _MAX_READ_BYTES, count), None)
+            rows = _piece(batches, _MAX_READ_BYTES, count)
         return pa.Table.from_batches([], self.file.schema_arrow) if rows is None else rows[:count]
 
     def samples(self) -> Samples:
@@ -151,14 +161,19 @@ class ParquetTable(Table):
         names = [self.columns[index] for index in indexes]
         # A name that two columns share can be told apart only by its place among them all.
         is_whole = self._whole_rows or len(set(self.columns)) < len(self.columns)
+        leaves = self._all_leaves if is_whole else self._leaves_of(names)
+        batches, size = self._batches(leaves), self._piece_bytes(leaves)
+
+        def next_batch() -> Batch | None:
+            if (rows := _piece(batches, size)) is None:
+                return None
+            found = flat_columns(rows := _in_few_chunks(rows) if self._whole_rows else rows)
+            if is_whole:
+                return Batch(rows, [found[index][1] for index in indexes])
+            return Batch(rows, list(map(dict(found).__getitem__, names)))
+
         with reading_parquet(self.name):
-            leaves = self._all_leaves if is_whole else self._leaves_of(names)
-            for rows in _pieces(self._batches(leaves), self._piece_bytes(leaves)):
-                found = flat_columns(rows)
-                if is_whole:
-                    yield Batch(rows, [found[index][1] for index in indexes])
-                else:
-                    yield Batch(rows, list(map(dict(found).__getitem__, names)))
+            yield from iter(next_batch, None)
 
     def _leaves_of(self, names: list[str]) -> list[int]:
         starts = tuple(f"{name}." for name in names)
@@ -226,7 +241,7 @@ class ParquetTable(Table):
     def _group_batches(self, groups: list[int], leaves: list[int], rows: int) -> Iterator[Any]:
         reader = (self._prebuffered if self._whole_rows and len(groups) > 1 else self.file).reader
         # Threads pay for the rows that are copied, but not for a few columns or small row groups.
-        use_threads = self._whole_rows and len(groups) == 1
+        use_threads = self._whole_rows and len(groups) == 1 and len(leaves) <= _THREADED_COLUMNS
         try:
             yield from reader.iter_batches(rows, groups, leaves, use_threads=use_threads)
         except pa.ArrowInvalid:

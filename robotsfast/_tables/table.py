@@ -80,9 +80,12 @@ class Table(ABC):
         return [*self._unseen.values(), *keys]
 
     def batches(self) -> Iterator[Batch]:
-        for batch in self._read([index for index, _ in self.selected]):
-            pairs = zip(self.selected, batch.columns, strict=True)
-            columns = [key.values(values_of(cells)) if key else cells for (_, key), cells in pairs]
-            yield batch._replace(columns=columns)
+        """No batch is held while the next is read, as a loop's variable would hold it."""
+        yield from map(self._with_keys_taken, self._read([index for index, _ in self.selected]))
         for wanted in self.missing:
             raise no_such_column(self.name, self.columns, wanted)
+
+    def _with_keys_taken(self, batch: Batch) -> Batch:
+        pairs = zip(self.selected, batch.columns, strict=True)
+        columns = [key.values(values_of(cells)) if key else cells for (_, key), cells in pairs]
+        return batch._replace(columns=columns)

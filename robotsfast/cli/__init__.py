@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 from robotsfast._agents import agent_list, near_miss
 from robotsfast._errors import RobotsError
 from robotsfast._version import __version__
+from robotsfast.cli._libraries import trim_libraries
 from robotsfast.cli._terminal import eprint, print_error
 
 # For each command, a summary and then the examples that end its help.
@@ -188,11 +189,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # We own the process. Garbage collection took a fifth of a short run.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
-        # Arrow's own allocator holds on to about 80 MB that it has freed.
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        if sys.argv[1:2] == ["logs"]:  # These are most of pyarrow's import time, and optional.
-            for module in "numpy", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._s3fs":
-                sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+        trim_libraries(sys.argv[1:])
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:

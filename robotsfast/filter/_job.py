@@ -262,6 +262,7 @@ class FilterJob:
                             take(work())
                         else:
                             ordered.submit(work)
+                        del batch, work  # Free its rows before the next are read.
             ordered.drain()
             check(stats)
         return stats

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from datetime import datetime
 
 import duckdb
@@ -11,7 +12,8 @@ import pytest
 
 from robotsfast import InputError
 from robotsfast.filter import filter_urls
-from tests.filter.support import MATCHER, NO, ROBOTS, YES
+from robotsfast.sites import Sites
+from tests.filter.support import MATCHER, NO, PAGES, ROBOTS, YES
 from tests.support import ROOT, run
 
 
@@ -77,6 +79,35 @@ def test_many_batches_of_parquet_through_pipes(tmp_path, options):
     result = pq.ParquetFile(io.BytesIO(run("filter", *rules, *options, stdin=data).stdout))
     assert result.read(["url"]).to_pydict() == {"url": [YES] * 500}
     assert result.num_row_groups > 2
+
+
+@pytest.mark.parametrize(
+    ("options", "imported"),
+    [
+        ({}, set()),
+        ({"keep": "all", "as_of": "date", "weight": "tokens"}, {"numpy"}),
+        ({"annotate": True, "report": "report.html"}, {"numpy"}),
+    ],
+)
+def test_the_command_imports_numpy_only_if_an_option_needs_it(
+    tmp_path, monkeypatch, store, options, imported
+):
+    monkeypatch.chdir(tmp_path)
+    table = pa.Table.from_pylist(PAGES)
+    table = table.set_column(1, "date", table["date"].cast(pa.timestamp("us", "UTC")))
+    pq.write_table(table, "in.parquet")
+    args = [f"--{k.replace('_', '-')}" + ("" if v is True else f"={v}") for k, v in options.items()]
+    result = run(
+        *("filter", "in.parquet", "-o", "out.parquet", "--sites", store, "--agent", "a", *args),
+        env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"},
+    )
+    names = {line.rpartition("| ")[2].strip() for line in result.stderr.decode().splitlines()}
+    assert {name.partition(".")[0] for name in names if "." in name} & {
+        "numpy",
+        "pandas",
+    } == imported
+    filter_urls("in.parquet", "expected.parquet", Sites.open(store), "a", **options)
+    assert pq.read_table("out.parquet") == pq.read_table("expected.parquet")
 
 
 def with_urls(values, kind=None):
@@ -210,6 +241,23 @@ def test_tiny_and_empty_row_groups(sift, kind, cell):
             writer.write_table(pa.Table.from_pylist(rows[start : start + 5], schema))
     result = pq.read_table(io.BytesIO(sift(data.getvalue(), suffix="")))
     assert result.to_pylist() == [row for row in rows if row["url"] == YES]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [pa.string(), pa.string_view(), pa.json_(), LABEL],
+    ids=str,
+)
+def test_rows_that_are_read_in_many_short_batches(sift, kind):
+    schema = pa.schema({"url": pa.string(), "cell": kind})
+    rows = [{"url": f"{YES if n % 3 else NO}/{n:080}", "cell": str(n // 10)} for n in range(5000)]
+    with pq.ParquetWriter(data := io.BytesIO(), schema) as writer:
+        for start in range(0, len(rows), 800):
+            writer.write_table(pa.Table.from_pylist(rows[start : start + 800], schema))
+    result = pq.ParquetFile(io.BytesIO(sift(data.getvalue(), suffix="")))
+    assert result.schema_arrow == schema
+    kept = [row["cell"] for row in rows if row["url"].startswith(YES)]
+    assert result.read()["cell"].to_pylist() == kept
 
 
 def test_only_numbers_that_repeat_get_a_dictionary(sift):

@@ -24,11 +24,13 @@ class TableSource(RowSource):
         return not self._table.missing
 
     def batches(self) -> Iterator[RowBatch]:
-        for found in self._table.batches():
-            batch = self._batch(found)
-            if self.checks_utf8:
-                require_utf8(self.name, found.text, batch.urls)
-            yield batch
+        return map(self._checked_batch, self._table.batches())
+
+    def _checked_batch(self, found: tables.Batch) -> RowBatch:
+        batch = self._batch(found)
+        if self.checks_utf8:
+            require_utf8(self.name, found.text, batch.urls)
+        return batch
 
     def _batch(self, found: tables.Batch) -> RowBatch:
         return RowBatch(found.columns[0], found.rows, found.columns[1:])

@@ -8,7 +8,6 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from robotsfast._errors import InputError
@@ -16,6 +15,8 @@ from robotsfast._tables.parquet import ParquetTable, leaf_batches, reading_parqu
 
 
 def _times(file: Any, leaf: int) -> Iterator[Any]:
+    import numpy as np
+
     for group in range(file.num_row_groups):
         for array in leaf_batches(file, group, leaf, 1 << 16):
             if pa.types.is_timestamp(array.type):

@@ -3,16 +3,16 @@
 import io
 import re
 from collections.abc import Sequence
+from math import nan
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 
 from robotsfast._errors import InputError
 from robotsfast._evidence import evidence_arrays
 from robotsfast._tables import table as tables
 from robotsfast._tables.arrow import VIEWS, is_text
-from robotsfast._tables.parquet import ParquetTable, call_function
+from robotsfast._tables.parquet import CastOptions, ParquetTable, call_function
 from robotsfast.filter.formats._source import RowBatch
 from robotsfast.filter.formats._table import TableSource
 from robotsfast.filter.formats.parquet._int96 import exact_table
@@ -32,14 +32,16 @@ def _cells(column: Any) -> Any:
     if is_text(kind):
         return column
     if not (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
-        return _values(column.cast(pa.float64(), safe=False), np.float64, np.nan)
+        return _values(column.cast(pa.float64(), safe=False), "float64", nan)
     if pa.types.is_date(kind):
         days = column.cast(pa.date32()).cast(pa.int32()).cast(pa.int64())
         return _values(days, "datetime64[D]", "NaT")
     return _values(column.cast(kind), f"datetime64[{kind.unit}]", "NaT")
 
 
-def _values(column: Any, dtype: Any, missing: object) -> Any:
+def _values(column: Any, dtype: str, missing: object) -> Any:
+    import numpy as np
+
     array = column.combine_chunks()
     rows = slice(array.offset, array.offset + len(array))
     bits, data = array.buffers()
@@ -49,21 +51,21 @@ def _values(column: Any, dtype: Any, missing: object) -> Any:
     return values
 
 
-def _filtered(column: Any, kept: Any, mask: Any) -> Any:
+def _filtered(column: Any, kept: bytearray, mask: Any) -> Any:
     try:
         return call_function("filter", [column, mask])
     except pa.ArrowNotImplementedError:  # Arrow cannot filter views of strings, at any depth.
         if column.type in VIEWS:
             return column.cast(pa.large_binary()).filter(mask).cast(column.type)
-        stretches = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
-        chunks = [chunk for start, end in stretches.tolist() for chunk in column[start:end].chunks]
+        stretches = (slice(*ones.span()) for ones in re.finditer(b"\1+", kept))
+        chunks = [chunk for stretch in stretches for chunk in column[stretch].chunks]
         return pa.concat_arrays(chunks) if chunks else column[:0]
 
 
-def _kept_rows(rows: Any, kept: Any) -> Any:
+def _kept_rows(rows: Any, kept: bytearray) -> Any:
     # Given the mask, pa.array would import pandas, which is slow and takes 50 MB.
-    bits = pa.py_buffer(np.packbits(kept, bitorder="little"))
-    mask = pa.Array.from_buffers(pa.bool_(), len(kept), [None, bits])
+    flags = pa.Array.from_buffers(pa.uint8(), len(kept), [None, pa.py_buffer(kept)])
+    mask = call_function("cast", [flags], CastOptions(pa.bool_()))
     columns = [_filtered(column, kept, mask) for column in rows.columns]
     return pa.Table.from_arrays(columns, schema=rows.schema)
 
@@ -94,9 +96,7 @@ class ParquetSource(TableSource):
             added = evidence_arrays(evidence)
             for field, column in zip(added.schema, added.columns, strict=True):
                 rows = rows.append_column(field, column)
-        if 0 not in kept:
-            return rows
-        return _kept_rows(rows, np.frombuffer(kept, np.bool_))
+        return _kept_rows(rows, kept) if 0 in kept else rows
 
     def writer(self, output: io.BufferedIOBase, added: Sequence[str], inputs: Sequence[str]) -> Any:
         """`inputs` are all the files whose rows will be written."""
