@@ -1,5 +1,6 @@
 """A crawler's check on a site that it knows, and on a stored site that it meets anew."""
 
+import asyncio
 import operator
 import random
 import time
@@ -55,8 +56,20 @@ def test_a_check_on_a_known_site(figures, unseen, tmp_path):
     figures.add(ADAPTERS, "`Gate.check` on a known site, CPU time", ours, theirs, each="URL")
 
 
+def check_each(gate, urls):
+    return [gate.check(url).allowed for url in urls]
+
+
+def await_each(gate, urls):
+    async def in_turn():
+        return [(await gate.check_async(url)).allowed for url in urls]
+
+    return asyncio.run(in_turn())
+
+
+@pytest.mark.parametrize(("method", "run"), [("check", check_each), ("check_async", await_each)])
 @pytest.mark.parametrize("kind", ["unseen files", "the largest unseen files"])
-def test_the_first_check_on_a_stored_site(figures, unseen, tmp_path, kind):
+def test_the_first_check_on_a_stored_site(figures, unseen, tmp_path, kind, method, run):
     by_size = sorted(unseen, key=lambda site: len(site.body))
     sites = [
         site for site in (unseen[::5] if kind == "unseen files" else by_size[-60:]) if site.links
@@ -69,7 +82,7 @@ def test_the_first_check_on_a_stored_site(figures, unseen, tmp_path, kind):
     ours, least = race(
         Side(
             "robotsfast",
-            lambda: [gates[-1].check(url).allowed for url in urls],
+            lambda: run(gates[-1], urls),
             expected.__eq__,
             len(urls),
             before=lambda: gates.append(Gate(AGENT, store)),
@@ -83,5 +96,5 @@ def test_the_first_check_on_a_stored_site(figures, unseen, tmp_path, kind):
         rounds=5,
         clock=cpu_seconds,
     )
-    job = f"`Gate.check` on a stored site's first URL, {kind}, CPU time"
+    job = f"`Gate.{method}` on a stored site's first URL, {kind}, CPU time"
     figures.add(ADAPTERS, job, ours, least, each="site")

@@ -30,6 +30,7 @@ from robotsfast._store.store import Store
 from robotsfast._types import Rule
 from robotsfast.crawl._cache import DEFAULT_CACHE_BYTES, CachedSite, RobotsCache
 from robotsfast.crawl._limiter import RateLimiter, Slot, gap_after, longest_gap
+from robotsfast.crawl._reader import ReaderThread
 
 
 class UrlObject(Protocol):
@@ -90,6 +91,7 @@ class Gate:
         self.store = store if store is None or isinstance(store, Store) else Store(store)
         self._limiter = RateLimiter()
         self._cache = RobotsCache(self._limiter, self.store, max_cache_bytes)
+        self._reader = ReaderThread()
         self._start_afresh()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -182,16 +184,25 @@ class Gate:
             return text, "", _NO_HOST
         return text, origin, remembered_permit(self._cache.sites, origin, text, time.time())
 
-    def _site(self, origin: str) -> CachedSite:
+    def _site_or_refresh(self, origin: str) -> CachedSite | Future[CachedSite]:
+        """It may wait for the store, but not for the network."""
         if site := self._cache.fresh(origin):
             return site
-        # A thread would cost more than reading the store. But a refresh in progress has stored an
-        # answer a moment before it applies that answer's Retry-After.
+        # A refresh in progress has stored an answer a moment before it applies its Retry-After.
         stored = None if origin in self._refreshes else self._cache.load(origin)
-        return stored or self._refresh_of(origin).result()
+        return stored or self._refresh_of(origin)
+
+    def _site(self, origin: str) -> CachedSite:
+        found = self._site_or_refresh(origin)
+        return found.result() if isinstance(found, Future) else found
 
     async def _site_async(self, origin: str) -> CachedSite:
-        return self._cache.fresh(origin) or await asyncio.wrap_future(self._refresh_of(origin))
+        if site := self._cache.fresh(origin):
+            return site
+        if self.store is None:
+            return await asyncio.wrap_future(self._refresh_of(origin))
+        found = await self._reader.call(partial(self._site_or_refresh, origin))
+        return await asyncio.wrap_future(found) if isinstance(found, Future) else found
 
     def _book(
         self, site: CachedSite, url: str | bytes, max_wait: float | None
@@ -277,8 +288,7 @@ class Gate:
                     return
                 origin = self._queue.popleft()
             try:
-                cache = self._cache
-                site = cache.load(origin) or asyncio.run(cache.refresh(origin, self._fetch))
+                site = asyncio.run(self._cache.refresh(origin, self._fetch))
             except Exception as error:
                 self._finished(origin).set_exception(error)
             else:

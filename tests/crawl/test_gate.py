@@ -612,6 +612,72 @@ def test_a_stored_site_needs_no_thread_or_event_loop(tmp_path, monkeypatch):
     assert gate.check("https://b.example/private").rule.pattern == "/private"
 
 
+@pytest.fixture
+def stored_gate(tmp_path):
+    gate = Gate("examplebot", tmp_path / "store")
+    gate.store.put(Answer(f"{name}.example", RULES.encode()) for name in "abc")
+    return gate
+
+
+def ask_async(gate, name):
+    permit = asyncio.run(asyncio.wait_for(gate.check_async(f"https://{name}.example/private"), 30))
+    assert permit.rule.pattern == "/private"
+
+
+def test_a_locked_store_does_not_block_the_event_loop(stored_gate, caplog):
+    is_locked, may_unlock = threading.Event(), threading.Event()
+
+    def hold(_):
+        is_locked.set()
+        return may_unlock.wait(30)
+
+    async def start(name):
+        task = asyncio.create_task(stored_gate.check_async(f"https://{name}.example/private"))
+        await asyncio.sleep(0.01)
+        assert not task.done()
+        return task
+
+    async def cancel_one_and_await_another():
+        (await start("b")).cancel()
+        waiting = await start("c")
+        may_unlock.set()
+        return await waiting
+
+    with ThreadPoolExecutor() as pool:
+        holding = pool.submit(stored_gate.store.read, hold)
+        is_locked.wait()
+        asyncio.run(start("a"))  # Its loop closes before the answer comes.
+        assert asyncio.run(cancel_one_and_await_another()).rule.pattern == "/private"
+        assert holding.result()
+    assert not caplog.records
+
+
+def test_the_reader_thread_ends_when_idle_and_starts_again(stored_gate):
+    for name in "ab":
+        ask_async(stored_gate, name)
+        for thread in threading.enumerate():
+            if thread.name == "robotsfast-reader":
+                thread.join(30)
+                assert not thread.is_alive()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_fork_starts_its_own_reader_thread(stored_gate):
+    ask_async(stored_gate, "a")
+    child = multiprocessing.get_context("fork").Process(target=ask_async, args=(stored_gate, "b"))
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+def test_an_error_of_the_store_reaches_the_coroutine(stored_gate):
+    stored_gate.store.close()
+    os.remove(stored_gate.store.path)
+    with pytest.raises(InputError, match="store"):
+        ask_async(stored_gate, "a")
+
+
 def test_the_recipe_in_the_docs(site):
     recipe = next(b for b in blocks(ROOT / "docs" / "crawling.md", "python") if "aiohttp" in b)
     exec(recipe, names := {})
