@@ -10,6 +10,7 @@ from libc.string cimport memcmp, strlen
 
 cdef enum:
     RECORD_LOOKAHEAD_BYTES = 16
+    MAX_CLOSING_BYTES = 256
     MAX_RECORD_BYTES = 32 << 20  # Larger than any record that can be imported.
     MAX_PLAIN_BYTES = 1 << 20  # Under every reader's limit for a body.
 
@@ -154,13 +155,26 @@ cdef bint _starts_record(Span data, size_t at) noexcept:
 
 cdef bint _closes_record(Span data, size_t at) noexcept:
     """Two line ends close a record. Some writers put fewer before the next one."""
+    cdef size_t stop = min(data.length, at + MAX_CLOSING_BYTES)
     if at > data.length:
         return False
     if _is_at(data, at, b"\r\n\r\n", 4):
         return True
-    while at < data.length and data.text[at] in b"\r\n":
+    while at < stop and data.text[at] in b"\r\n":
         at += 1
     return at == data.length or _is_at(data, at, b"WARC/", 5)
+
+
+cdef size_t _last_start_in(Span head) noexcept:
+    """Where the last record starts within a damaged head, or else the head's length.
+
+    Any earlier one was cut off by the next. To read each in turn would take quadratic time.
+    """
+    cdef size_t at
+    for at in range(head.length - 1, 0, -1):
+        if _starts_record(head, at):
+            return at
+    return head.length
 
 
 @cython.final
@@ -253,7 +267,9 @@ cdef class WarcSplitter:
         if not has_length:
             self._pass_on_last()
             self._found.append((f"record {self._number} ({warc.text(WARC_URL)})", _WRONG_LENGTH))
-            return at + (1 if start >= 0 else min(held, <Py_ssize_t>MAX_HEAD_BYTES) // 2)
+            if start < 0:
+                return at + min(held, <Py_ssize_t>MAX_HEAD_BYTES) // 2
+            return at + _last_start_in(Span(rest.text, start))
         self._take(fault, Span(rest.text + start, end - start))
         return at + end
 

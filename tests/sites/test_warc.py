@@ -460,3 +460,28 @@ def test_damaged_content_is_split_alike_in_any_pieces_and_its_neighbours_survive
         found = split(content, len(content))
         assert split(content, random.randint(1, 300)) == found
         assert (found[0], found[-1]) == ((B_ROBOTS, BODY), ("http://c.test/robots.txt", OTHER))
+
+
+@pytest.mark.parametrize("line", [b"", b"Content-Length: 1\r\n"])
+def test_a_run_of_cut_heads_is_one_damaged_record(store, tmp_path, line):
+    """To read from each of them in turn would take quadratic time."""
+    cut = (b"WARC/1.0\r\nWARC-Type: response\r\n" + line) * 4000
+    skipped = add(store, warc(tmp_path / "x.warc.gz", [cut, record(A, 200, BODY)]))
+    assert (len(skipped), states(store, A)) == (1, ["body"])
+
+
+def test_a_plain_response_is_stored_as_any_other_is(tmp_path):
+    """Without a Content-Length, or with a coding, the same body takes the long way."""
+    length = {"Content_Length": str(len(BODY))}
+    packed = gzip.compress(BODY)
+    forms = [
+        record(A, 200, BODY, **length),
+        record(A, 200, BODY),
+        record(A, 200, packed, Content_Length=str(len(packed))),
+        record(A, 200, packed, Content_Length=str(len(packed)), Content_Encoding="gzip"),
+    ]
+    stamps = set()
+    for number, form in enumerate(forms):
+        assert not add(tmp_path / f"{number}.db", warc(tmp_path / f"{number}.warc.gz", [form]))
+        stamps.add(Store(tmp_path / f"{number}.db").stamp)
+    assert len(stamps) == 1
