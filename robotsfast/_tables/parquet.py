@@ -12,6 +12,7 @@ from typing import Any
 from robotsfast._errors import UnreadableError, needs_extra
 from robotsfast._io.blocks import reuse_freed_memory
 from robotsfast._tables.columns import SAMPLE_ROWS
+from robotsfast._tables.parquet_pages import most_repeats
 from robotsfast._tables.table import Batch, Samples, Table
 
 with needs_extra("tables", "Parquet"):
@@ -185,8 +186,6 @@ class ParquetTable(Table):
         stored: int = chunk.total_uncompressed_size
         if "DELTA_BYTE_ARRAY" in chunk.encodings:
             return min(stored, _LONG_CELL_BYTES)
-        if not any("DICTIONARY" in encoding for encoding in chunk.encodings):
-            return 0
         for array in leaf_batches(self._undecoded, group, column, _PROBE_ROWS):
             if not pa.types.is_dictionary(array.type):
                 return min(stored, _LONG_CELL_BYTES)
@@ -205,20 +204,28 @@ class ParquetTable(Table):
             if column.max_repetition_level or column.physical_type.endswith("BYTE_ARRAY")
         ]
         numbers, piece_bytes = len(leaves) - len(others), self._piece_bytes(leaves)
+        copies = 2 if self._whole_rows else 1  # The filter copies the rows that it keeps.
         for group in range(self._metadata.num_row_groups):
             metadata = self._metadata.row_group(group)
             rows = metadata.num_rows
             typical, worst = 1 + 8 * numbers * rows, 0
             crowding = len(others) * _FEW_ROWS / max(rows, _FEW_ROWS)
+            room = _MAX_READ_BYTES  # For repeats that may all fall in one read, however short.
             for leaf, longest in others:
                 chunk = metadata.column(leaf)
                 stored, count = chunk.total_uncompressed_size, chunk.num_values
+                typical += stored + 8 * count
                 if leaf in self._indexed:
-                    longest = 0
-                elif longest is None:
+                    continue
+                if longest is not None:
+                    worst += longest * count
+                elif stored * count <= _MAX_READ_BYTES / len(others):
+                    worst += stored * count
+                elif (copied := stored * most_repeats(self._stream, chunk)) <= room:
+                    worst, room = worst + copied, room - copied
+                else:
                     is_small = stored * count * crowding <= _MAX_READ_BYTES
-                    longest = stored if is_small else self._longest(group, leaf)
-                typical, worst = typical + stored + 8 * count, worst + longest * count
+                    worst += (stored if is_small else self._longest(group, leaf)) * count * copies
             yield rows, typical / piece_bytes, rows * _MAX_READ_BYTES / worst if worst else inf
 
     def _reads(self, leaves: list[int], most_rows: int) -> Iterator[tuple[list[int], int]]:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from robotsfast import InputError
+from robotsfast._tables.parquet_pages import most_repeats
 from robotsfast.filter import filter_urls
 from robotsfast.sites import Sites
 from tests.filter.support import MATCHER, NO, PAGES, ROBOTS, YES
@@ -250,7 +251,9 @@ def test_tiny_and_empty_row_groups(sift, kind, cell):
 )
 def test_rows_that_are_read_in_many_short_batches(sift, kind):
     schema = pa.schema({"url": pa.string(), "cell": kind})
-    rows = [{"url": f"{YES if n % 3 else NO}/{n:080}", "cell": str(n // 10)} for n in range(5000)]
+    rows = [
+        {"url": f"{YES if n % 3 else NO}/{n // 2:0130}", "cell": str(n // 10)} for n in range(5000)
+    ]
     with pq.ParquetWriter(data := io.BytesIO(), schema) as writer:
         for start in range(0, len(rows), 800):
             writer.write_table(pa.Table.from_pylist(rows[start : start + 800], schema))
@@ -258,6 +261,32 @@ def test_rows_that_are_read_in_many_short_batches(sift, kind):
     assert result.schema_arrow == schema
     kept = [row["cell"] for row in rows if row["url"].startswith(YES)]
     assert result.read()["cell"].to_pylist() == kept
+
+
+TEXTS = pa.array([str(n % 900) for n in range(1000)])
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "expected"),
+    [
+        (TEXTS, {}, 100),
+        (TEXTS, {"write_page_checksum": True, "compression": "zstd"}, 100),
+        (TEXTS, {"version": "1.0", "data_page_version": "1.0"}, 100),
+        (TEXTS[:5], {}, 0),
+        (TEXTS, {"use_dictionary": False}, 0),
+        (TEXTS, {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}, 1000),
+        (TEXTS.dictionary_encode().take([0] * 50), {}, 50),
+    ],
+    ids=["usual", "checksum", "version 1", "distinct", "plain", "delta", "unused entries"],
+)
+def test_repeats_are_counted_from_the_dictionarys_header(texts, options, expected):
+    stream = io.BytesIO(parquet(pa.table({"text": texts}), **options))
+    assert most_repeats(stream, pq.read_metadata(stream).row_group(0).column(0)) == expected
+
+
+def test_any_value_may_repeat_if_the_header_is_not_understood():
+    chunk = pq.read_metadata(io.BytesIO(parquet(pa.table({"text": TEXTS})))).row_group(0).column(0)
+    assert most_repeats(io.BytesIO(bytes(100)), chunk) == 1000
 
 
 def test_only_numbers_that_repeat_get_a_dictionary(sift):
