@@ -37,7 +37,7 @@ cdef inline int32_t _better_of(
     return <int32_t>rf_if_below(0, has_prefix, outcome_of(rank), outcome)
 
 
-cdef int apply_prefixes(
+cdef int _apply_to_block(
     Searcher* searcher, const Url* urls, size_t count, bint verdict_only, int32_t* outcomes
 ) noexcept nogil:
     """Update the trie's outcomes for at most BLOCK URLs with the patterns in `prefixes`."""
@@ -72,7 +72,24 @@ cdef int apply_prefixes(
     return 0
 
 
+cdef int apply_prefixes(
+    Searcher* searcher, const AnyUrl* urls, size_t count, bint verdict_only, int32_t* outcomes
+) noexcept nogil:
+    cdef Url[BLOCK] block
+    cdef UrlStart start
+    cdef size_t done = 0, size, i
+    start.read_bytes = 0
+    while done < count:
+        size = min(count - done, <size_t>BLOCK)
+        for i in range(size):
+            block[i] = located(urls[done + i], &start)
+        if _apply_to_block(searcher, block, size, verdict_only, outcomes + done) < 0:
+            return NO_MEMORY
+        done += size
+    return 0
+
+
 cdef int32_t apply_prefixes_to_one(
     Searcher* searcher, Url url, bint verdict_only, int32_t outcome
 ) noexcept nogil:
-    return NO_MEMORY if apply_prefixes(searcher, &url, 1, verdict_only, &outcome) < 0 else outcome
+    return NO_MEMORY if _apply_to_block(searcher, &url, 1, verdict_only, &outcome) < 0 else outcome

@@ -296,26 +296,9 @@ cdef int search_many(
         size = min(count - done, <size_t>(LONG_BLOCK if searcher.prefixes == NULL else BLOCK))
         if _search_block(searcher, urls + done, size, verdict_only, outcomes + done, &upcoming) < 0:
             return NO_MEMORY
-        if searcher.prefixes != NULL and _apply_prefixes_to_all(
+        if searcher.prefixes != NULL and apply_prefixes(
             searcher, urls + done, size, verdict_only, outcomes + done
         ) < 0:
-            return NO_MEMORY
-        done += size
-    return 0
-
-
-cdef int _apply_prefixes_to_all(
-    Searcher* searcher, const AnyUrl* urls, size_t count, bint verdict_only, int32_t* outcomes
-) noexcept nogil:
-    cdef Url[BLOCK] block
-    cdef UrlStart start
-    cdef size_t done = 0, size, i
-    start.read_bytes = 0
-    while done < count:
-        size = min(count - done, <size_t>BLOCK)
-        for i in range(size):
-            block[i] = located(urls[done + i], &start)
-        if apply_prefixes(searcher, block, size, verdict_only, outcomes + done) < 0:
             return NO_MEMORY
         done += size
     return 0
