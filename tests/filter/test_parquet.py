@@ -252,7 +252,7 @@ def test_tiny_and_empty_row_groups(sift, kind, cell):
 def test_rows_that_are_read_in_many_short_batches(sift, kind):
     schema = pa.schema({"url": pa.string(), "cell": kind})
     rows = [
-        {"url": f"{YES if n % 3 else NO}/{n // 2:0130}", "cell": str(n // 10)} for n in range(5000)
+        {"url": f"{YES if n % 3 else NO}/{n // 4:0120}", "cell": str(n // 10)} for n in range(5000)
     ]
     with pq.ParquetWriter(data := io.BytesIO(), schema) as writer:
         for start in range(0, len(rows), 800):
