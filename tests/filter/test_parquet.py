@@ -49,6 +49,31 @@ def test_parquet_keeps_rows_schema_and_compression(sift, kind):
     assert (sift.report.dropped, sift.report.invalid) == (2, 2)
 
 
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize("is_ordered", [False, True])
+@pytest.mark.parametrize("shares_values", [False, True])
+def test_categories_still_fit_their_indexes(sift, is_nested, is_ordered, shares_values):
+    """pandas gives a hundred categories 8-bit indexes, and each row group may have its own."""
+
+    def group(number):
+        values = [f"{0 if shares_values else number}-{n}" for n in range(100)]
+        indexes = pa.array(range(100), pa.int8())
+        column = pa.DictionaryArray.from_arrays(indexes, values, ordered=is_ordered)
+        if is_nested:
+            column = pa.ListArray.from_arrays(range(101), column)
+        return pa.table({"url": [YES] * 99 + [NO], "category": column})
+
+    groups = [group(number) for number in range(5)]
+    data = parquet(pa.concat_tables(groups), row_group_size=100)
+    result = pq.ParquetFile(io.BytesIO(sift(data, suffix="")))
+    written = map(result.read_row_group, range(result.num_row_groups))
+    assert [row for each in written for row in each.to_pylist()] == [
+        row for each in groups for row in each.to_pylist()[:99]
+    ]
+    assert result.schema_arrow == pq.read_schema(io.BytesIO(data))
+    assert result.num_row_groups == (1 if shares_values else 5)
+
+
 def test_annotated_parquet_with_a_nested_column(sift):
     data = parquet(pa.table({"meta": [{"url": YES}, {"url": NO}, None]}))
     result = pq.read_table(io.BytesIO(sift(data, suffix="", annotate=True))).drop_columns("meta")

@@ -30,6 +30,7 @@ _MEANINGFUL_KEY = re.compile(rb"org\.apache\.spark\.(legacy.*|timeZone)|geo")
 # What Arrow says of a type that leaves its values the same: whether it may be null, how text is
 # held in memory, and the name of a list's item.
 _INCIDENTAL = re.compile(r" not null|\blarge_|(?<=string|binary)_view|(?<=list<)\w+: ")
+_NARROW_INDEXES = re.compile(r"indices=u?int(8|16)")
 
 
 def _stored_type(leaf: Any) -> str:
@@ -155,6 +156,15 @@ def _conformed(rows: Any, schema: Any, name: str) -> Any:
         ) from None
 
 
+def _row_groups(rows: Any, narrow: list[int]) -> list[Any]:
+    """A row group has one dictionary for a column, and `narrow` indexes must reach all of it."""
+    try:
+        rows.select(narrow).unify_dictionaries()
+    except pa.ArrowException:
+        return [pa.Table.from_batches([batch]) for batch in rows.to_batches() if len(batch)]
+    return [rows]
+
+
 @contextmanager
 def writer_like(
     name: str, file: Any, output: io.BufferedIOBase, added: Sequence[str], inputs: Sequence[str]
@@ -166,12 +176,14 @@ def writer_like(
     for field in evidence_schema(added):
         schema = schema.append(field)
     gate = _ShutoffStream(output)
+    narrow = [at for at, kind in enumerate(schema.types) if _NARROW_INDEXES.search(str(kind))]
     options["use_dictionary"] = _dictionary_columns(file, added)
     with pq.ParquetWriter(gate, schema.with_metadata(footer), **options) as writer:
 
         def write(rows: Any) -> None:
             if len(rows):
-                writer.write_table(_conformed(rows, schema, name))
+                for group in _row_groups(_conformed(rows, schema, name), narrow):
+                    writer.write_table(group)
 
         try:
             yield write
