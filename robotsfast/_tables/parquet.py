@@ -41,7 +41,7 @@ _FEW_CHUNKS = 8
 # Each thread's allocator holds on to what it has freed, which a wider table has no room for.
 _THREADED_COLUMNS = 100
 # Text that takes more for each row has a large dictionary, which Arrow would copy for each batch.
-_INDEX_BYTES = 2
+_INDEX_BYTES = 4
 
 
 @contextmanager

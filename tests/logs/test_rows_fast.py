@@ -12,6 +12,7 @@ import robotsfast
 from examples.workloads import access_logs, command
 from robotsfast import InputError
 from robotsfast.logs import Scan
+from robotsfast.logs.parsing import _parquet
 from tests.logs.support import FIREFOX, GOOGLEBOT, GPTBOT, ROBOTS, rows
 
 NOON = 1_773_144_000
@@ -36,7 +37,10 @@ FIELDS = [
     ),
     (
         ["user_agent", "ua", "old_user_agent"],
-        ([GPTBOT, GOOGLEBOT, FIREFOX], [f'"{GPTBOT}"', GPTBOT.replace(" ", "%20"), "curl/8"]),
+        (
+            [GPTBOT, GOOGLEBOT, FIREFOX],
+            [f'"{GPTBOT}"', GPTBOT.replace(" ", "%20"), "curl/8", "A+(b)"],
+        ),
     ),
     (["query", "args", "zz"], (["a=1", ""], ["?a=1", '{"a":"1"}'])),
     (["host", "http_host", "domain"], (["a.example", "b.example:81"], ["192.0.2.1", "web1"])),
@@ -94,6 +98,21 @@ def test_long_cells_that_rows_share_are_decoded_for_each(tmp_path, kind):
     }
     pq.write_table(pa.table(columns), tmp_path / "log")
     assert Scan(tmp_path / "log").columns()["user_agent"] == [agent] * count
+
+
+def test_a_dictionary_lasts_for_some_batches_and_then_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(_parquet, "_PIECE_BYTES", 1)
+    count = 20_000
+    agents = [GPTBOT, None, FIREFOX] * count + [FIREFOX, GOOGLEBOT, None] * count
+    clients = ["192.0.2.1", "192.0.2.2", "192.0.2.3"] * count
+    clients += clients[::-1]
+    table = pa.table({"ip": clients, "user_agent": agents, "time": [NOON] * len(agents)})
+    table = table.append_column("url", pa.repeat("/a", len(table)))
+    pq.write_table(table, tmp_path / "log", row_group_size=3 * count)
+    found = Scan(tmp_path / "log").columns(["ip", "user_agent", "bot"])
+    assert found["ip"] == clients
+    assert found["user_agent"] == agents
+    assert found["bot"] == ["GPTBot", None, None] * count + [None, "Googlebot", None] * count
 
 
 def test_a_row_is_no_comment(tmp_path):

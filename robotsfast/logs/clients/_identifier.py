@@ -113,7 +113,9 @@ class BotIdentifier:
         if (family := BOTS.get(key.partition("-")[0])) and family.purpose == "seo":
             return self.named(family.token)
         own = "" if name in (_UNNAMED, _PAST_THE_LIMIT) else name
-        in_name, index = self._claims(own), self._listed.get(key, -1)
+        in_name, index = self._claims(own), self._by_pattern.get(key, -1)
+        if index < 0:
+            index = self._by_example.get(key, -1)
         if index < 0:
             product = f"{own}/1.0 ".encode("utf-8", "replace")
             index = self.agents.first_match(product, whole_words=not in_name & SAYS_BOT)
@@ -132,11 +134,14 @@ class BotIdentifier:
         return Claim(self.agents.claims(text.encode("utf-8", "replace")))
 
     @cached_property
-    def _listed(self) -> dict[str, int]:
-        """The list's entries, by their lower-case names and those that their examples give."""
-        entries = self._crawlers.entries
-        found = {entry["pattern"].lower(): index for index, entry in enumerate(entries)}
-        for index, entry in enumerate(entries):
+    def _by_pattern(self) -> dict[str, int]:
+        return {entry["pattern"].lower(): at for at, entry in enumerate(self._crawlers.entries)}
+
+    @cached_property
+    def _by_example(self) -> dict[str, int]:
+        """The list's entries, by the lower-case names that their examples give."""
+        found: dict[str, int] = {}
+        for index, entry in enumerate(self._crawlers.entries):
             for example in entry.get("instances", ()):
                 _, _, _, name, is_clear = self.agents.read(example.encode(), False)
                 if name and is_clear:

@@ -17,7 +17,8 @@ with needs_extra("tables", "Parquet"):
     from robotsfast._tables.parquet import ParquetTable, reading_parquet
 
 SEPARATOR = "\x1f"  # The core takes cells between these as they are.
-_BATCH_ROWS = 4096
+_SAMPLE_ROWS = 4096
+_BATCH_ROWS = 8192
 _PIECE_BYTES = 2 << 20  # Each thread's allocator holds on to a few (test_parquet).
 _QUERY_OR_JSON = re.compile(rb"\x1f(?:\??[A-Za-z][^=/ \n]*=|\{)")
 
@@ -76,7 +77,7 @@ def parquet_rows(
 ) -> Iterator[tuple[bytes | LogRows, list[str]]]:
     """Blocks of rows, each with the names of its columns."""
     table = ParquetTable(name, stream, keeps_dictionaries=True, piece_bytes=_PIECE_BYTES)
-    if not len(sample := table.first_rows(_BATCH_ROWS)):
+    if not len(sample := table.first_rows(_SAMPLE_ROWS)):
         return
     with reading_parquet(name):
         fields = {}
@@ -92,8 +93,9 @@ def parquet_rows(
         table.select(list(fields))
         columns = ["", *(table.columns[index] for index in fields)]
         are_times = [field == "time" for field in fields.values()]
+        rows = None
         for batch in table.batches():
             for chunk in pa.Table.from_arrays(batch.columns, columns[1:]).to_batches():
-                rows = LogRows.of(list(map(_cells, chunk.columns, are_times)))
+                rows = LogRows.of(list(map(_cells, chunk.columns, are_times)), rows)
                 for part in rows.parts(_BATCH_ROWS):
                     yield part, columns

@@ -28,7 +28,7 @@ Segment = tuple[Block | LogRows, LogFormat]
 
 # Each block finds the tables of counts pushed out of the cache (test_beside_dataframes).
 BLOCK_BYTES = 2 << 20
-_BLOCKS_AHEAD = 4  # With their records, each takes up to 6 MB (test_every_table_is_full).
+_MAX_BLOCKS_AHEAD = 4  # With their records, each takes up to 6 MB (test_every_table_is_full).
 # A line that matches is a log record, not a title, so it ends the search for a table's header.
 _IS_RECORD = re.compile(rb'HTTP/\d|^#Fields:|^\{"')
 
@@ -133,7 +133,7 @@ def read_logs(
     empty = LogBatch()
     prompt = prompt and "-" in paths and not _is_file("-")
     threads = 0 if prompt or workers == 1 else workers
-    ahead = _BLOCKS_AHEAD if threads else 0
+    ahead = min(threads + 1, _MAX_BLOCKS_AHEAD) if threads else 0
 
     def load() -> Generator[SplitBlock, None, None]:
         for path in paths:

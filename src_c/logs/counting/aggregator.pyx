@@ -187,6 +187,7 @@ cdef class LogAggregator:
         self.identities.ask()
         with nogil:
             for i in range(count if count and self.evaluator.batch.with_host else 0):
+                rf_prefetch(&requests[min(i + LOG_AHEAD, count - 1)].record.host)
                 status |= self.count_host(&requests[i], &latest)
             status = status or (
                 self.clients.make_room() or self.count_all(requests, count) or self.count_bots()

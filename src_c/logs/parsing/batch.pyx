@@ -8,6 +8,7 @@ cdef enum:
     # Records held at once. A block of very short lines is split in several rounds.
     LOG_BATCH_RECORDS = 16384
     LOG_SAMPLE_RECORDS = 256
+    LOG_RECORDS_AHEAD = 12  # test_parquet
     LOG_SLACK_BYTES = 2 * LOG_SENTINEL_BYTES  # after the text
     LOG_ROWS_SPARE_BYTES = 2 << 20  # A round of rows ends once it has written so much text.
     LOG_LINES_AHEAD = 64  # Lines found in one pass: few enough to be in cache when they are split.
@@ -62,9 +63,9 @@ cdef class LogBatch:
         self.end = self.position = self.count = self.lines = 0
         self.rows = self.row_reader = None
         if not (
-            (borrows or buffer_room(&self.copy, size + LOG_SLACK_BYTES))
-            and buffer_room(&self.bits, (size + LOG_SLACK_BYTES) // 8)
-            and buffer_room(&self.spare, 4 * size + LOG_PADDING)  # A "+" becomes "%20".
+            (borrows or log_scratch(&self.copy, size + LOG_SLACK_BYTES))
+            and log_scratch(&self.bits, (size + LOG_SLACK_BYTES) // 8)
+            and log_scratch(&self.spare, 4 * size + LOG_PADDING)  # A "+" becomes "%20".
         ):
             raise MemoryError
         self.borrowed = block if borrows else None
@@ -80,7 +81,7 @@ cdef class LogBatch:
         if format.separator != LOG_UNIT_SEPARATOR or format.column_count != rows.column_count + 1:
             raise ValueError("the format does not fit the rows")
         self.end = self.position = self.count = self.lines = 0
-        if not buffer_room(&self.spare, LOG_ROWS_SPARE_BYTES + log_row_room(rows)):
+        if not log_scratch(&self.spare, LOG_ROWS_SPARE_BYTES + log_row_room(rows)):
             raise MemoryError
         self.reader.use(format)
         self.rows, self.row_reader = rows, LogRowReader(rows, self.reader)
@@ -172,19 +173,51 @@ cdef class LogBatch:
         self.unreadable = self.count - self.readable - self.without_agent
 
     cdef void add_rows(self) noexcept nogil:
-        cdef LogContext* context = &self.reader.context
         cdef const uint8_t* full = self.spare.data + LOG_ROWS_SPARE_BYTES
-        cdef Span line
-        while self.position < self.end and self.count < LOG_BATCH_RECORDS and context.spare < full:
-            self.lines += 1
-            if self.row_reader.read(self.position, &self.records[self.count]):
-                self.keep(True)
+        cdef size_t i = 0, count = 0
+        while self.position < self.end and self.count < LOG_BATCH_RECORDS:
+            if i == count:
+                i, count = 0, min(self.end - self.position, <size_t>LOG_BATCH_RECORDS - self.count)
+                count = min(count, <size_t>LOG_CHUNK_ROWS)
+                self.row_reader.start_chunk(self.position, count)
+            if self.row_reader.is_plain(i):
+                i = self.add_plain_rows(i, count)
             else:
-                line = self.rows.line(self.position, context.spare)
-                context.spare += line.length
-                if not self.reader.is_blank(line):
-                    self.add(line, log_has(line, c"\\"))
-            self.position += 1
+                self.add_any_row(i)
+                i += 1
+            if self.reader.context.spare >= full:
+                break
+
+    cdef inline size_t add_plain_rows(self, size_t first, size_t stop) noexcept nogil:
+        """Returns the next row of the chunk that is not plain, or `stop`."""
+        cdef LogRecord* record = &self.records[self.count]
+        cdef size_t i = first, with_host = 0
+        cdef uint32_t found = 0
+        while i < stop and self.row_reader.is_plain(i):
+            log_prefetch_record(record)
+            self.row_reader.read_plain(i, record)
+            found |= self.row_reader.marks[i]
+            with_host += record.host.length != 0
+            i += 1
+            log_clear_evaluation(record, self.lines + i - first)
+            record += 1
+        self.reader.found_fields |= found
+        self.position += i - first
+        self.keep_complete(i - first, with_host)
+        return i
+
+    cdef inline void add_any_row(self, size_t index) noexcept nogil:
+        cdef LogContext* context = &self.reader.context
+        cdef Span line
+        self.lines += 1
+        if self.row_reader.read(index, self.position, &self.records[self.count]):
+            self.keep(True)
+        else:
+            line = self.rows.line(self.position, context.spare)
+            context.spare += line.length
+            if not self.reader.is_blank(line):
+                self.add(line, log_has(line, c"\\"))
+        self.position += 1
 
     cdef void add_fast_lines(self) noexcept nogil:
         cdef LogRecord* record = &self.records[self.count]
@@ -204,13 +237,17 @@ cdef class LogBatch:
             log_clear_evaluation(record, line)
             with_host += record.host.length != 0
             at, record = following, record + 1
-        cdef Py_ssize_t count = line - self.lines
+        self.position = at
+        self.keep_complete(line - self.lines, with_host)
+
+    cdef inline void keep_complete(self, Py_ssize_t count, size_t with_host) noexcept nogil:
+        """Count the records that were just read, which all have a time, a path and an agent."""
+        self.lines += count
         self.count += count
         self.readable += count
         self.dated += count
         self.with_path += count
         self.with_host += with_host
-        self.position, self.lines = at, line
 
     cdef void add_any_lines(self, Py_ssize_t most) noexcept nogil:
         cdef const uint8_t* start = self.text.text + self.position
@@ -260,9 +297,28 @@ cdef class LogBatch:
         log_clear_evaluation(record, self.lines)
 
 
+cdef bint log_scratch(Buffer* buffer, size_t size) noexcept:
+    """Make room without keeping the old bytes, since copying them would touch unused pages."""
+    if size <= buffer.capacity:
+        return True
+    buffer_release(buffer)
+    return buffer_resize(buffer, size + size // 8) == 0
+
+
 cdef inline size_t log_row_room(LogRows rows) noexcept:
-    """The most that one row adds to `spare`: its cells and its line, and targets made of each."""
-    return 8 * rows.most_line_bytes + LOG_PADDING
+    """The most that one row adds to `spare`: its cells and its line, and targets made of each.
+
+    The first row of a chunk also adds the digits of the others' integers.
+    """
+    cdef size_t digits = rows.column_count * LOG_CHUNK_ROWS * LOG_MAX_INTEGER_BYTES
+    return 8 * rows.most_line_bytes + digits + LOG_PADDING
+
+
+cdef inline void log_prefetch_record(const LogRecord* current) noexcept nogil:
+    """Prefetch a record that will soon be written. The batch has left the cache since its use."""
+    cdef size_t later = <size_t>current + LOG_RECORDS_AHEAD * sizeof(LogRecord)
+    prefetch_two_lines(<void*>later)
+    rf_prefetch(<void*>(later + 128))
 
 
 cdef inline void log_clear_evaluation(LogRecord* record, int32_t line) noexcept nogil:

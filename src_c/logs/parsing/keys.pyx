@@ -317,6 +317,12 @@ cdef LogTime log_offered_time(LogOffers* offers) noexcept nogil:
     return time
 
 
+cdef inline bint log_may_need_cleaning(Span agent) noexcept nogil:
+    return log_starts(agent, b'"', 1) or (
+        not log_has(agent, c" ") and (log_has(agent, c"%") or log_has(agent, c"+"))
+    )
+
+
 cdef inline void log_clean_agent(Span* agent) noexcept nogil:
     if agent.length > 1 and agent.text[0] == c'"' and log_ends(agent[0], b'"', 1):  # Logstash
         agent[0] = Span(agent.text + 1, agent.length - 2)

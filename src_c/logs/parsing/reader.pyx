@@ -81,9 +81,10 @@ cdef uint32_t log_drop_doubted(LogOffers* offers, uint32_t* found) noexcept nogi
 
 cdef list log_field_names(uint32_t bits):
     cdef list names = []
-    for field, name in enumerate(LOG_FIELD_NAMES):
+    cdef int field
+    for field in range(LOG_MEANING_COUNT):
         if bits >> field & 1:
-            names.append(name)
+            names.append(LOG_FIELD_NAMES[field])
     return names
 
 

@@ -148,6 +148,10 @@ cdef inline uint8_t log_scheme(Span value) noexcept nogil:
     return LOG_HTTP if value.length == 4 else LOG_HTTPS
 
 
+cdef inline int32_t log_port(Span value) noexcept nogil:
+    return <int32_t>max(log_number(value.text, value.length), 0) if 0 < value.length <= 5 else 0
+
+
 cdef bint log_take_origin(LogRecord* record) noexcept nogil:
     """Move the scheme and host of an absolute target to their own fields."""
     cdef const uint8_t* end = record.target.text + record.target.length
@@ -369,9 +373,7 @@ cdef inline void log_take_texts(
     Span* fields, LogEscapes escapes, LogRecord* record, LogContext* context
 ) noexcept nogil:
     """Fill the rest of a record that has its time, status and size."""
-    cdef Span value = fields[LOG_PORT]
-    record.port = <int32_t>max(log_number(value.text, value.length), 0) if value.length <= 5 else 0
-    record.scheme = log_scheme(fields[LOG_SCHEME])
+    record.port, record.scheme = log_port(fields[LOG_PORT]), log_scheme(fields[LOG_SCHEME])
     log_take_client(record, fields, context.proxies)
     log_take_agent(record, fields[LOG_AGENT], escapes)
     record.referer = fields[LOG_REFERER]

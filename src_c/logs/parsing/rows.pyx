@@ -77,25 +77,58 @@ cdef size_t log_list_texts(
 
 
 @cython.final
+@cython.internal
+cdef class LogTexts:
+    """A copy of an array's texts, or of its dictionary's."""
+
+    cdef object dictionary  # or None
+    cdef bytearray memory
+    cdef Span* spans  # in `memory`
+    cdef size_t longest
+    cdef bytearray cells  # A dictionary's LogRowCells, or None until the first reader makes them.
+
+    cdef int copy(self, const ArrowArray* values, int width) except -1:
+        if values.length == 0:
+            return 0
+        cdef size_t start = arrow_index_at(values, width, 0)
+        cdef size_t size = arrow_index_at(values, width, values.length) - start
+        self.memory = PyByteArray_FromStringAndSize(
+            NULL, values.length * sizeof(Span) + size + LOG_PADDING
+        )
+        self.spans = <Span*><char*>self.memory
+        cdef uint8_t* copy = <uint8_t*>(self.spans + values.length)
+        with nogil:
+            log_copy_text(copy, <const uint8_t*>values.buffers[2] + start, size)
+            self.longest = log_list_texts(values, width, copy, self.spans)
+        return 0
+
+
+@cython.final
 cdef class LogRows:
     """Rows of some arrays of text, int64 or timestamps. Threads may share them."""
 
     cdef list kept  # What `columns` and its pointers point into.
+    cdef list texts  # For each column, LogTexts or None.
     cdef LogArray* columns
     cdef Py_ssize_t column_count, start, stop
     cdef size_t most_line_bytes
 
     @staticmethod
-    def of(list arrays not None):
+    def of(list arrays not None, LogRows earlier=None):
+        """`earlier` rows of the same table lend their work on a dictionary that is unchanged."""
         cdef LogRows rows = LogRows()
         cdef bytearray memory = bytearray(len(arrays) * sizeof(LogArray))
         rows.kept, rows.columns = [memory], <LogArray*><char*>memory
+        rows.texts = [None] * len(arrays) if earlier is None else list(earlier.texts)
+        if len(rows.texts) != len(arrays):
+            raise ValueError("the earlier rows have other columns")
         rows.stop = min(map(len, arrays))
         for array in arrays:
-            rows.add_column(array.__arrow_c_array__())
+            rows.add_column(array)
         return rows
 
-    cdef int add_column(self, tuple capsules) except -1:
+    cdef int add_column(self, array) except -1:
+        cdef tuple capsules = array.__arrow_c_array__()
         cdef LogArray* column = &self.columns[self.column_count]
         cdef const ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(
             capsules[0], "arrow_schema"
@@ -107,31 +140,24 @@ cdef class LogRows:
         )
         self.most_line_bytes += 1 + LOG_MAX_INTEGER_BYTES
         if not column.is_integer:
-            self.add_texts(column, arrow_shape_of(schema))
+            self.add_texts(column, array, arrow_shape_of(schema))
         self.column_count += 1
         return 0
 
-    cdef int add_texts(self, LogArray* column, ArrowShape shape) except -1:
+    cdef int add_texts(self, LogArray* column, array, ArrowShape shape) except -1:
         if shape.in_struct or shape.layout not in (OFFSETS_32, OFFSETS_64):
             raise TypeError("a column of text must have offsets")
-        cdef const ArrowArray* values = column.array
-        cdef int width = 4 if shape.layout == OFFSETS_32 else 8
-        if shape.index_bytes:
-            values, column.index_bytes = values.dictionary, shape.index_bytes
-        if values.length == 0:
-            return 0
-        cdef size_t start = arrow_index_at(values, width, 0)
-        cdef size_t size = arrow_index_at(values, width, values.length) - start
-        cdef bytearray memory = PyByteArray_FromStringAndSize(
-            NULL, values.length * sizeof(Span) + size + LOG_PADDING
-        )
-        cdef Span* texts = <Span*><char*>memory
-        cdef uint8_t* copy = <uint8_t*>(texts + values.length)
-        self.kept.append(memory)
-        column.texts = texts
-        with nogil:
-            log_copy_text(copy, <const uint8_t*>values.buffers[2] + start, size)
-            self.most_line_bytes += log_list_texts(values, width, copy, texts)
+        cdef LogTexts texts = self.texts[self.column_count]
+        dictionary = array.dictionary if shape.index_bytes else None
+        if texts is None or dictionary is None or dictionary != texts.dictionary:
+            texts = self.texts[self.column_count] = LogTexts()
+            texts.dictionary = dictionary
+            texts.copy(
+                column.array.dictionary if shape.index_bytes else column.array,
+                4 if shape.layout == OFFSETS_32 else 8,
+            )
+        column.texts, column.index_bytes = texts.spans, shape.index_bytes
+        self.most_line_bytes += texts.longest
         return 0
 
     def __len__(self):
@@ -143,7 +169,7 @@ cdef class LogRows:
             part = LogRows()
             part.kept, part.columns, part.column_count = self.kept, self.columns, self.column_count
             part.start, part.stop = start, min(start + most_rows, self.stop)
-            part.most_line_bytes = self.most_line_bytes
+            part.texts, part.most_line_bytes = self.texts, self.most_line_bytes
             yield part
 
     def lines(self):
