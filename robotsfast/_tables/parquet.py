@@ -40,8 +40,8 @@ _FEW_ROWS = 100
 _FEW_CHUNKS = 8
 # Each thread's allocator holds on to what it has freed, which a wider table has no room for.
 _THREADED_COLUMNS = 100
-# Text that takes more for each row has a large dictionary, which Arrow would copy for each batch.
-_INDEX_BYTES = 4
+# Text that takes more has a large dictionary, which Arrow would copy for each batch (test_parquet).
+_INDEX_BYTES, _NULL_BYTES = 4, 2
 
 
 @contextmanager
@@ -58,6 +58,14 @@ def leaf_batches(file: Any, group: int, leaf: int, rows: int) -> Iterator[Any]:
     """The values of one of the columns that Parquet stores, however deep it is nested."""
     for batch in file.reader.iter_batches(rows, [group], [leaf], use_threads=False):
         yield from leaf_arrays(batch.column(0))
+
+
+def _bytes_beyond_indexes(chunk: Any) -> int:
+    """How much more a column chunk takes than indexes into a small dictionary would."""
+    statistics = chunk.statistics
+    nulls = statistics.null_count if statistics and statistics.has_null_count else chunk.num_values
+    allowed = _INDEX_BYTES * (chunk.num_values - nulls) + _NULL_BYTES * nulls
+    return int(chunk.total_uncompressed_size - allowed)
 
 
 def _piece(batches: Iterator[Any], size: int, count: int = sys.maxsize) -> Any:
@@ -142,8 +150,7 @@ class ParquetTable(Table):
             for i, leaf in enumerate(self._metadata.schema)
             if leaf.physical_type == "BYTE_ARRAY"
             and leaf.path == leaf.name
-            and sum(group.column(i).total_uncompressed_size for group in groups)
-            < _INDEX_BYTES * self._metadata.num_rows
+            and sum(_bytes_beyond_indexes(group.column(i)) for group in groups) < 0
             and not any("DELTA" in name for group in groups for name in group.column(i).encodings)
         ]
 

@@ -11,6 +11,7 @@ import pytest
 import robotsfast
 from examples.workloads import access_logs, command
 from robotsfast import InputError
+from robotsfast._tables.parquet import ParquetTable
 from robotsfast.logs import Scan
 from robotsfast.logs.parsing import _parquet
 from tests.logs.support import FIREFOX, GOOGLEBOT, GPTBOT, ROBOTS, rows
@@ -156,3 +157,16 @@ def test_the_command_reports_the_same_as_on_text(tmp_path):
     found = report("parquet")
     assert found["violations"] > 1000
     assert found == report("vhost")
+
+
+def test_only_small_dictionaries_are_kept(tmp_path):
+    """Both columns take about three bytes a row, but the sparse one's values all differ."""
+    count = 64_000
+    columns = {
+        "ip": [f"11.0.{number % 5000 // 250}.{number % 250}" for number in range(count)],
+        "referer": [None if number % 16 else f"{number:>44}" for number in range(count)],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "log")
+    with open(tmp_path / "log", "rb") as file:
+        types = ParquetTable("log", file, keeps_dictionaries=True).types
+    assert list(map(pa.types.is_dictionary, types)) == [True, False]
