@@ -189,7 +189,10 @@ cdef class LogRowReader:
                 order.append((LOG_MEANING_COUNT, 0, i))
             else:
                 order.append((key.field, -key.rank, -i))
-        return [abs(place[2]) for place in sorted(order)]
+        order.sort()
+        for i in range(rows.column_count):
+            order[i] = abs(order[i][2])
+        return order
 
     cdef const LogRowCell* examine_words(self, const LogRowStep* step, LogTexts words) except NULL:
         cdef Py_ssize_t i, count = step.column.array.dictionary.length
