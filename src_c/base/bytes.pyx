@@ -174,7 +174,7 @@ cdef inline bint starts_with(Span text, const char* word) noexcept nogil:
     """Whether `text` starts with a lower-case word, in any letter case."""
     cdef size_t i = 0
     while word[i]:
-        if i == text.length or lower_case(text.text[i]) != word[i]:
+        if i == text.length or text.text[i] | 0x20 * is_letter(word[i]) != word[i]:
             return False
         i += 1
     return True

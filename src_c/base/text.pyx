@@ -6,6 +6,8 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint8_t, uint32_t
 
 cdef extern from "Python.h":
+    ctypedef struct PyASCIIObject:
+        pass
     bint PyUnicode_IS_COMPACT(object text)
     bint PyUnicode_IS_COMPACT_ASCII(object text)
     int PyUnicode_READY(object text) except -1
@@ -92,7 +94,7 @@ cdef inline str str_of(Span span):
 cdef inline bint read_ascii(object value, Span* span) noexcept:
     """Point `span` into `value` if that is an ASCII str, as nearly every URL is."""
     if isinstance(value, str) and PyUnicode_IS_COMPACT_ASCII(value):
-        span.text = <const uint8_t*>PyUnicode_DATA(value)
+        span.text = <const uint8_t*>(<PyASCIIObject*>value + 1)  # `PyUnicode_DATA`, with no tests.
         span.length = PyUnicode_GET_LENGTH(value)
         return True
     return False

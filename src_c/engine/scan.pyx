@@ -78,7 +78,7 @@ cdef inline int32_t scan_rules(
     return status if status < 0 else outcome_of(rank)
 
 
-cdef int scan_for_rank(
+cdef inline int scan_for_rank(
     const Rules* rules, Url url, Buffer* scratch, int64_t* fuel, uint64_t* rank
 ) noexcept nogil:
     """Find the best rank that matches, and return 0, NO_MEMORY or OUT_OF_FUEL."""

@@ -6,7 +6,7 @@
 # is linear.
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
-from libc.string cimport memchr, memcpy
+from libc.string cimport memchr
 
 cdef enum:
     GOOGLE_MAX_BODY_BYTES = 512000
@@ -186,7 +186,9 @@ cdef inline const uint8_t* end_of_plain(
 cdef inline bint _has_word(const uint8_t* at, const char* word, size_t length) noexcept nogil:
     """Whether `at` starts with up to eight bytes of `word`, in any letter case."""
     cdef uint64_t sought = 0
-    memcpy(&sought, word, length)
+    cdef size_t i
+    for i in range(length):  # Compilers fold this, but not a memcpy of five or six bytes.
+        sought |= <uint64_t><uint8_t>word[i] << 8 * i
     cdef uint64_t case_bits = sought >> 1 & 0x2020202020202020ULL  # Only letters have bit 6.
     return ((rf_load8(at) | case_bits) ^ sought) << (64 - 8 * length) == 0
 

@@ -196,13 +196,14 @@ cdef int push_rewritten(
     cdef Rules* rules = compiling.rules
     cdef size_t offset = rules.source.length + rules.rewritten.size
     cdef uint8_t* text = buffer_room(&rules.rewritten, 3 * value.length + NORMALIZE_SLACK)
-    cdef size_t length, kept = 1, i
+    cdef size_t length, kept, i
     if text == NULL:
         return NO_MEMORY
     length = normalize_rule(value, rules.google, text) - text
     text[length] = c"$"
     length += anchor
-    for i in range(1, length):
+    kept = max(find_any(text, text, text + length, c"*", c"*", c"*") - text, 1)
+    for i in range(kept, length):  # Squeeze each run of stars into one.
         text[kept] = text[i]
         kept += text[i] != c"*" or text[kept - 1] != c"*"
     rules.rewritten.size += kept
