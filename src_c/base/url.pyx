@@ -137,22 +137,22 @@ cdef inline Url locate(Span span) noexcept nogil:
     return _locate_unusual(span.text, end)
 
 
-cdef inline Url locate_on_any_site(Span span) noexcept nogil:
-    """As `locate`, for URLs of many sites, whose host lengths are unpredictable.
+cdef inline bint locate_usual(Span span, Url* url, Span* host) noexcept nogil:
+    """As `locate`, for a plain http(s) URL whose host is of any usual length. False for any other.
 
-    It searches 32 bytes with no branch, since such hosts are often either side of 16 bytes long.
+    It searches 32 bytes with no branch, since hosts are often either side of 16 bytes long.
     """
-    cdef const uint8_t* host = _usual_host(span, 24)
-    if rf_unlikely(host == NULL):
-        return locate(span)
+    cdef const uint8_t* at = _usual_host(span, 24)
+    if rf_unlikely(at == NULL):
+        return False
     cdef const uint8_t* end = span.text + span.length
-    cdef size_t further = rf_if_below(end - host, 32, end - host - 16, 16)
-    cdef uint64_t near = rf_mask_of_path_starts(host)
-    cdef uint64_t far = rf_mask_of_path_starts(host + further)
+    cdef size_t further = rf_if_below(end - at, 32, end - at - 16, 16)
+    cdef uint64_t near = rf_mask_of_path_starts(at), far = rf_mask_of_path_starts(at + further)
     if rf_unlikely(not near | far):
-        return locate(span)
-    host += rf_if_zero(near, further, 0)
-    return Url(span.text, host + first_marked(rf_if_zero(near, far, near)), end)
+        return False
+    host[0] = Span(at, rf_if_zero(near, further, 0) + first_marked(rf_if_zero(near, far, near)))
+    url[0] = Url(span.text, at + host.length, end)
+    return True
 
 
 cdef inline bint has_start(Span span, const UrlStart* start, Url* url) noexcept nogil:

@@ -198,7 +198,7 @@ cdef class EvalBatch:
         try:
             with nogil:
                 for i in range(self.count if self.origin_codes else 0):
-                    push_origin(&lines, locate_on_any_site(self.span(i)), self.origin_codes[i])
+                    push_origin(&lines, locate(self.span(i)), self.origin_codes[i])
                     push_bytes(&lines, <const char*>"\n", 1)
             return bytes_of(Span(lines.data, lines.size))
         finally:

@@ -103,7 +103,7 @@ cdef class _Evaluation:
             count, size = min(self.batch.count - done, <size_t>STAGE_URLS), 0
             for i in range(count):
                 indexes[i], entries[i] = done + i, checks[done + i].entry
-                urls[i] = locate_on_any_site(self.batch.span(done + i))
+                urls[i] = locate(self.batch.span(done + i))
                 size += 16 + self.batch.span(done + i).length
             self.matcher.count_work(count, FALLBACK_SLOWNESS * size)
             self._match(indexes, urls, count, entries)
@@ -154,9 +154,7 @@ cdef class _Evaluation:
         cdef Url url
         for i in range(count):
             span = spans[indexes[i]]
-            url = locate_on_any_site(span)
-            host = Span(url.text, url.path - url.text)
-            scheme = cut_scheme(&host)
+            scheme = locate_host(span, &url, &host)
             urls[i], hosts[i], schemes[i] = url, host, scheme
             size += span.length
         return self.matcher.count_work(count, FALLBACK_SLOWNESS * size)

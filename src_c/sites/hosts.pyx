@@ -15,6 +15,15 @@ cdef inline uint8_t cut_scheme(Span* origin) noexcept nogil:
     return HTTP + (HTTPS - HTTP) * secure
 
 
+cdef inline uint8_t locate_host(Span span, Url* url, Span* host) noexcept nogil:
+    """As `locate`, and then `cut_scheme` on the origin as it is written."""
+    if locate_usual(span, url, host):
+        return HTTP + (HTTPS - HTTP) * (host.text - span.text - 7)
+    url[0] = locate(span)
+    host[0] = Span(url.text, url.path - url.text)
+    return cut_scheme(host)
+
+
 cdef int canonical_origin(Url url, uint8_t* room, Span* key) except -1 nogil:
     """As `origin_key`, in `room` of MAX_KEY_BYTES. Returns whether the URL has a host."""
     cdef OriginParts origin

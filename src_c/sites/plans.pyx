@@ -33,8 +33,8 @@ cdef uint32_t _queries_made = 0
 
 cdef inline uint64_t pair_key(uint32_t high, uint32_t low) noexcept nogil:
     """A key for `table_get` that no other pair has. `high` must be under 2 ** 31."""
-    low = (low + high * 0x85EBCA6BU) * 0x9E3779B1U
-    return <uint64_t>1 << 63 | <uint64_t>high << 32 | low ^ low >> 15
+    cdef uint64_t pair = <uint64_t>1 << 63 | <uint64_t>high << 32 | low
+    return rf_rotate_right(pair * 0x9E3779B97F4A7C15ULL, 44)
 
 
 def _are_names(order):

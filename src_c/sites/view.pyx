@@ -165,7 +165,7 @@ cdef inline const SiteRecord* site_at(
     cdef Span stored = Span(<const uint8_t*>site + host_at, site.host_bytes)
     if not is_trusted and index_read(view, offset, host_at + stored.length) == NULL:
         return NULL
-    return site if same_bytes(stored, host) else NULL
+    return site if same_bytes(host, stored) else NULL
 
 
 cdef const SiteRecord* find_site(
