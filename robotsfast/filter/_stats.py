@@ -42,8 +42,13 @@ class FilterReport(NamedTuple):
         return self.total - self.kept - self.dropped
 
     def summary(self, by_verdict: bool = False) -> str:
-        text = f"kept {self.kept:,}, dropped {self.dropped:,}, could not judge {self.withheld:,}"
-        return text + f" ({self.allowed:,} allowed, {self.disallowed:,} disallowed)" * by_verdict
+        text = f"kept {self.kept:,}, dropped {self.dropped:,}"
+        if not by_verdict:
+            return f"{text}, could not judge {self.withheld:,}"
+        return (
+            f"{text} ({self.allowed:,} allowed, {self.disallowed:,} disallowed, "
+            f"{self.unknown + self.invalid:,} not judged)"
+        )
 
 
 class ShardProgress(NamedTuple):

@@ -109,6 +109,11 @@ def test_not_urls(text):
     assert not is_url(text)
 
 
+def test_annotating_counts_the_kept_rows_that_were_not_judged():
+    result = run("filter", *RULES, "--annotate", stdin=lines(A, CART, b"N/A"))
+    assert result.stderr.endswith(b"kept 3, dropped 0 (1 allowed, 1 disallowed, 1 not judged)\n")
+
+
 @pytest.mark.parametrize("keep", ["allowed", "disallowed"])
 def test_a_title_is_withheld_and_named(keep):
     result = run("filter", *RULES, "--keep", keep, stdin=lines(b"Links, \x1b[2J", b"URL", A, CART))
