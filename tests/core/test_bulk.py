@@ -98,6 +98,17 @@ def test_a_long_list_with_an_odd_item_part_way(matcher, odd):
     assert matcher.rule_lines(urls).tolist() == lines[:-1] * 199 + lines + lines[:-1] * 200
 
 
+@pytest.mark.parametrize("rule", ["/$", "/a$", "/ab$", "/abc$", "/*z$"])
+@pytest.mark.parametrize("space", [" ", "\t", "\r\n", "\v\f  "])
+def test_white_space_after_a_url_of_the_same_site_is_trimmed(rule, space):
+    paths = ["/other", "/", "/a", "/ab", "/abc", "/long/enough/for/two/loads/z"]
+    urls = [f"https://www.example.com{path}" for path in paths]
+    matcher = robotsfast.parse(f"User-agent: *\nDisallow: {rule}").matcher("bot")
+    verdicts = matcher.allowed_many([url + space for url in urls]).tolist()
+    assert verdicts == [matcher.allowed(url) for url in urls]
+    assert verdicts.count(False) == 1
+
+
 def test_a_url_that_starts_almost_like_the_one_before(matcher):
     """Each byte of an origin of each length is changed in turn, or ends the URL."""
     urls = []
