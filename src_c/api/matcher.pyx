@@ -166,13 +166,12 @@ cdef inline size_t _prefilter_list(
     """Run the prefilter, write the indexes of the URLs that pass it, and return how many.
 
     One loop reads each URL and tests it, with no branch on the result, which cannot be predicted.
-    A URL's end needs no trimming, since any white space that the prefilter reads lets it pass.
     """
-    cdef Prefilter prefilter = searcher.prefilter  # This copy and `start` can stay in registers.
-    cdef UrlStart learnt, start
+    cdef const Prefilter* prefilter = &searcher.prefilter
+    cdef bint has_patterns = pattern_count(searcher.rules)
     cdef size_t count = 0, i
+    cdef UrlStart start
     cdef Span span
-    cdef Url url
     for i in range(min(total, <size_t>PREFETCH_AHEAD)):
         rf_touch(urls[i])
         rf_prefetch(<char*>urls[i] + 64)
@@ -180,26 +179,14 @@ cdef inline size_t _prefilter_list(
         for i in range(total):
             left[i] = i
         return total
+    start.origin_bytes = start.read_bytes = 0
     for i in range(total):
-        outcomes[i] = prefilter.outcome
-    if not pattern_count(searcher.rules):
-        for i in range(total):
-            prefetch_two_lines(urls[min(i + PREFETCH_AHEAD, total - 1)])
-            left[count] = i
-            count += not read_ascii(<object>urls[i], &span)
-        return count
-    i = learnt.read_bytes = 0
-    while i < total:
-        left[count] = i
-        count += not (
-            read_ascii(<object>urls[i], &span) and is_ruled_out(&prefilter, located(span, &learnt))
-        )
-        i, start = i + 1, learnt
-        while i < total and read_ascii(<object>urls[i], &span) and has_start(span, &start, &url):
-            prefetch_two_lines(urls[min(i + PREFETCH_AHEAD, total - 1)])
-            left[count] = i
-            count += not is_ruled_out(&prefilter, url)
-            i += 1
+        prefetch_two_lines(urls[min(i + PREFETCH_AHEAD, total - 1)])
+        outcomes[i], left[count] = prefilter.outcome, i
+        if not read_ascii(<object>urls[i], &span):
+            count += 1
+        elif has_patterns:
+            count += not is_ruled_out(prefilter, located(span, &start))
     return count
 
 

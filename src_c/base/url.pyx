@@ -155,20 +155,16 @@ cdef inline bint locate_usual(Span span, Url* url, Span* host) noexcept nogil:
     return True
 
 
-cdef inline bint has_start(Span span, const UrlStart* start, Url* url) noexcept nogil:
-    """Locate a URL, if it has this start. Its end is not trimmed."""
+cdef inline bint starts_like(Span span, const UrlStart* start, Url* url) noexcept nogil:
+    """Locate a URL, if it has this start and needs no trimming."""
     if rf_unlikely(
         span.length <= start.read_bytes - 1
         or not rf_has_parts(span.text, start.second, start.third, start.parts)
+        or span.text[span.length - 1] <= c" "
     ):
         return False
     url[0] = Url(span.text, span.text + start.origin_bytes, span.text + span.length)
     return True
-
-
-cdef inline bint starts_like(Span span, const UrlStart* start, Url* url) noexcept nogil:
-    """Locate a URL, if it has this start and needs no trimming."""
-    return has_start(span, start, url) and not rf_unlikely(span.text[span.length - 1] <= c" ")
 
 
 cdef inline Url _locate_and_learn(Span span, UrlStart* start) noexcept nogil:
