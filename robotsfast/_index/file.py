@@ -26,7 +26,7 @@ from robotsfast._types import Dialect
 from robotsfast._version import __version__
 
 # Raise the number with any change to the layout, or to how a file's lines are read.
-_VERSION = f"{__version__} 3"
+_VERSION = f"{__version__} 4"
 # The footer is JSON, and then its length and its digest.
 _TRAILER = struct.Struct("<Q32s")
 _MAX_FOOTER_BYTES = 4096

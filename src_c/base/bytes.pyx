@@ -36,6 +36,8 @@ cdef extern from "base/simd.h" nogil:
     bint rf_holds(const uint8_t* at, int size, uint8_t byte)
     uint64_t rf_mask_of_separators(const uint8_t* at)
     uint64_t rf_mask_of_special(const uint8_t* at)
+    uint8_t rf_hash_pair(uint8_t first, uint8_t second)
+    uint64_t rf_mask_of_needles(const uint8_t* at, const uint8_t* singles, const uint8_t* pairs)
     uint64_t rf_mask_of_changing(const uint8_t* at)
 
 cdef enum:
@@ -46,7 +48,6 @@ cdef enum _Sought:
     ANY_OF_THREE
     A_PAIR
     A_SPECIAL_BYTE
-    ANY_OR_SPECIAL
 
 # Bytes that something else owns. `text` is NULL for a missing value.
 cdef struct Span:
@@ -215,8 +216,6 @@ cdef inline uint64_t _mask_at(
         return rf_mask_of(at, a, a, a) & (
             rf_mask_of(at, b, b, b) >> RF_MASK_BITS | <uint64_t>1 << (15 * RF_MASK_BITS)
         )
-    if sought == ANY_OR_SPECIAL:
-        return rf_mask_of_special(at) | rf_mask_of(at, a, b, c)
     return rf_mask_of_special(at) if sought == A_SPECIAL_BYTE else rf_mask_of(at, a, b, c)
 
 
@@ -259,12 +258,6 @@ cdef inline const uint8_t* find_special(
 ) noexcept nogil:
     """As `find_any`, for the first byte that normalising may change or stop at."""
     return _find(floor, at, end, A_SPECIAL_BYTE, 0, 0, 0)
-
-
-cdef inline const uint8_t* find_any_or_special(
-    const uint8_t* floor, const uint8_t* at, const uint8_t* end, uint8_t a, uint8_t b, uint8_t c
-) noexcept nogil:
-    return _find(floor, at, end, ANY_OR_SPECIAL, a, b, c)
 
 
 cdef inline const uint8_t* find_likely_pair(

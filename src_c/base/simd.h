@@ -298,7 +298,23 @@ static inline uint64_t rf_mask_of_special(const uint8_t *at) {
     return rf_mask(rf_special_bytes(rf_load16(at)));
 }
 
-/* The same, less each % that starts an upper-case escape of a non-ASCII byte. Reads 18 bytes. */
+#define rf_hash_pair(first, second) ((uint8_t)((first) + 8 * (second)))
+
+/* The special bytes, the three `singles`, and each byte whose hash with the one before it is one of
+ * the three `pairs`. Reads the byte before `at` too. */
+static inline uint64_t rf_mask_of_needles(const uint8_t *at, const uint8_t *singles, const uint8_t *pairs) {
+    rf_bytes before = rf_load16(at - 1), bytes = rf_load16(at);
+#if RF_MASK_BITS == 1
+    rf_bytes hashes = _mm_add_epi8(before, rf_and(_mm_slli_epi16(bytes, 3), rf_splat(0xF8)));
+#else
+    rf_bytes hashes = vaddq_u8(before, vshlq_n_u8(bytes, 3));
+#endif
+    rf_bytes needles = rf_or(rf_any_of(bytes, singles[0], singles[1], singles[2]),
+                             rf_any_of(hashes, pairs[0], pairs[1], pairs[2]));
+    return rf_mask(rf_or(needles, rf_special_bytes(bytes)));
+}
+
+/* The special bytes, less each % that starts an upper-case escape of a non-ASCII byte. Reads 18 bytes. */
 static inline uint64_t rf_mask_of_changing(const uint8_t *at) {
     rf_bytes bytes = rf_load16(at), high = rf_load16(at + 1), low = rf_load16(at + 2);
     rf_bytes doubtful = rf_or(rf_or(rf_signed_below(high, '8'), rf_signed_above(high, 'F')),

@@ -1,16 +1,25 @@
 # The prefilter: a quick test before the scan, which settles most paths of most sites.
 #
 # If no pattern starts with a path's second and third bytes, the path can match only "/", or a
-# pattern that starts with "*" or "/*". Each such wildcard pattern requires some rare byte, its
-# "needle". If three needles cover them all, one search of the path rules them out too. Otherwise
-# the prefilter rules nothing out.
+# pattern that starts with "*" or "/*". Each such wildcard pattern requires some rare byte or pair
+# of bytes, its "needle". If three of each cover them all, one search of the path rules them out
+# too. Otherwise the prefilter rules nothing out.
 
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+# In a free place is a needle that few paths hold.
+cdef enum:
+    NO_BYTE = 0x2A  # "*"
+    NO_PAIR = 40
+
+cdef enum:
+    RARE = 8  # A byte up to this COMMONNESS is a better needle than a pair.
+
+# All zeros if no pattern needs one.
 cdef struct Needles:
-    uint8_t[3] bytes  # "*" where there is none.
-    uint8_t count
+    uint8_t[3] bytes
+    uint8_t[3] pairs  # By `rf_hash_pair`.
 
 cdef struct Prefilter:
     # By a path's second byte, bit (third byte % 32) is set if no pattern starts that way.
@@ -33,29 +42,53 @@ cdef void _fill_commonness() noexcept:
 _fill_commonness()
 
 
+cdef inline bint has_needles(const Needles* needles) noexcept nogil:
+    return needles.bytes[0] != 0
+
+
+cdef inline bint _is_among(uint8_t value, const uint8_t* three) noexcept nogil:
+    return (value == three[0]) | (value == three[1]) | (value == three[2])
+
+
+cdef inline bint _fill_free_place(uint8_t* three, uint8_t free, uint8_t value) noexcept nogil:
+    if three[2] != free:
+        return False
+    three[0], three[1], three[2] = value, three[0], three[1]
+    return True
+
+
 cdef inline bint _add_needle(Needles* needles, Span pattern) noexcept nogil:
-    """Add the pattern's rarest byte, unless it already holds a needle. False if that fails."""
-    cdef uint8_t rarest = c"/", byte
+    """Add the pattern's rarest byte or pair, unless it already holds a needle. False if it fails."""
+    cdef uint8_t rarest = c"/", rarest_pair = NO_PAIR, before = c"*", byte, pair
+    cdef unsigned least = 256, commonness
     cdef size_t i
+    if not has_needles(needles):
+        needles[0] = Needles([NO_BYTE, NO_BYTE, NO_BYTE], [NO_PAIR, NO_PAIR, NO_PAIR])
     for i in range(pattern.length):
         byte = pattern.text[i]
-        if byte in b"*$":
-            continue
-        if byte in (needles.bytes[0], needles.bytes[1], needles.bytes[2]):
-            return True
-        rarest = byte if COMMONNESS[byte] < COMMONNESS[rarest] else rarest
-    if needles.count == 3 or rarest == c"/":
-        return False
-    needles.bytes[needles.count] = rarest
-    needles.count += 1
-    return True
+        if byte not in b"*$":
+            if BYTE_BIT[byte] & SPECIAL_BIT or _is_among(byte, needles.bytes):
+                return True
+            rarest = byte if COMMONNESS[byte] < COMMONNESS[rarest] else rarest
+            if before != c"*":
+                pair, commonness = rf_hash_pair(before, byte), COMMONNESS[before] + COMMONNESS[byte]
+                if _is_among(pair, needles.pairs):
+                    return True
+                if commonness < least:
+                    rarest_pair, least = pair, commonness
+        before = byte
+    if COMMONNESS[rarest] <= RARE and _fill_free_place(needles.bytes, NO_BYTE, rarest):
+        return True
+    if rarest_pair != NO_PAIR and _fill_free_place(needles.pairs, NO_PAIR, rarest_pair):
+        return True
+    return rarest != c"/" and _fill_free_place(needles.bytes, NO_BYTE, rarest)
 
 
 cdef inline void prefilter_start(Prefilter* prefilter) noexcept nogil:
     """Make it rule out every path."""
     memset(prefilter.ruled_out, 0xFF, sizeof(prefilter.ruled_out))
-    memset(prefilter.needles.bytes, c"*", 3)
-    prefilter.needles.count, prefilter.is_useful = 0, True
+    memset(&prefilter.needles, 0, sizeof(Needles))
+    prefilter.is_useful = True
 
 
 cdef inline bint _matches_every_path(Span text) noexcept nogil:
@@ -104,17 +137,27 @@ cdef inline bint starts_plainly(Url url) noexcept nogil:
 
 
 cdef inline bint may_hold_needle(const Needles* needles, Url url) noexcept nogil:
-    return find_any_or_special(
-        url.text, url.path, url.end, needles.bytes[0], needles.bytes[1], needles.bytes[2]
-    ) < url.end
+    """Whether a path has a needle or a special byte after its first. A short URL is not read."""
+    cdef const uint8_t* first = url.path + 1
+    cdef const uint8_t* last = url.end - 16
+    if rf_unlikely(url.end - url.text <= 16):
+        return True
+    cdef size_t overlap = rf_if_below(url.end - first, 16, first - last, 0)
+    cdef uint64_t found = rf_mask_of_needles(last, needles.bytes, needles.pairs)
+    found >>= overlap * RF_MASK_BITS
+    while first < last:
+        found |= rf_mask_of_needles(first, needles.bytes, needles.pairs)
+        first += 16
+    return found != 0
 
 
 cdef inline bint is_ruled_out(const Prefilter* prefilter, Url url) noexcept nogil:
-    if url.end - url.path < 3 or (
-        prefilter.needles.count and may_hold_needle(&prefilter.needles, url)
-    ):
+    if url.end - url.path < 3:
         return False
-    return prefilter.ruled_out[url.path[1] % BUCKETS] >> url.path[2] % 32 & starts_plainly(url)
+    cdef bint is_clear = prefilter.ruled_out[url.path[1] % BUCKETS] >> url.path[2] % 32
+    if has_needles(&prefilter.needles):
+        is_clear &= not may_hold_needle(&prefilter.needles, url)
+    return is_clear & starts_plainly(url)
 
 
 cdef uint64_t folded_prefilter(const Prefilter* prefilter) noexcept nogil:

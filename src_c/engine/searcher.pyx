@@ -219,7 +219,7 @@ cdef inline int32_t _scan_one(Searcher* searcher, Url url, bint is_prefiltered) 
 cdef inline bint is_worth_prefiltering(const Searcher* searcher) noexcept nogil:
     """A DFA reads a path about as quickly as the search for needles does."""
     return searcher.prefilter.is_useful and (
-        searcher.prefilter.needles.count == 0 or searcher.fuel >= 0
+        not has_needles(&searcher.prefilter.needles) or searcher.fuel >= 0
     )
 
 

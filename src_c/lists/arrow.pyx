@@ -96,12 +96,15 @@ cdef inline Span string_at(const ArrowArray* array, _Layout layout, int64_t inde
 cdef inline void _spans_between(
     const _Offset* offsets, const ArrowArray* array, size_t first, size_t count, Span* spans
 ) noexcept nogil:
-    """`string_at` for many, in a loop that compilers vectorise."""
+    """`string_at` for many."""
     cdef const uint8_t* data = <const uint8_t*>array.buffers[2]
-    cdef size_t i
+    cdef const Span* end = spans + count
     offsets += array.offset + first
-    for i in range(count):
-        spans[i] = Span(data + offsets[i], offsets[i + 1] - offsets[i])
+    cdef int64_t start = offsets[0]
+    while spans < end:
+        offsets += 1
+        spans[0] = Span(data + start, offsets[0] - start)
+        start, spans = offsets[0], spans + 1
 
 
 cdef inline int64_t arrow_index_at(

@@ -4,8 +4,6 @@ cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport uint8_t, uint32_t
 
-cdef ResponseEntry NO_ENTRY  # All zeros: it has no file.
-
 # A URL whose twins need a look. Its host is canonical.
 cdef struct _TwinLookup:
     Span host
@@ -45,15 +43,15 @@ cdef class AnswerChooser:
         if not self.batch.query.only_advises:
             return self._choose_with_twins(indexes, urls, hosts, schemes, count, entries)
         self.searcher.find_all(hosts, count, sites)
-        cdef bint is_plain = self.batch.deciders == NULL and self.batch.as_of is None
+        cdef uint8_t if_plain = 0xFF * (self.batch.deciders == NULL and self.batch.as_of is None)
         cdef uint8_t* codes = self.batch.code_at
         for i in range(count):
             site = sites[i]
             # Keys are canonical, so a host that equals one needs no canonicalising.
-            if rf_unlikely(site == NULL or site.has_port):
-                entries[i] = self._find_by_canonical_host(indexes[i], urls[i])
-            elif is_plain and site.entry_count and entries_of(site).schemes & schemes[i]:
+            if not rf_unlikely(site == NULL or not site.plain_schemes & schemes[i] & if_plain):
                 entries[i], codes[indexes[i]] = entries_of(site), URL_ALLOWED
+            elif site == NULL or site.has_port:
+                entries[i] = self._find_by_canonical_host(indexes[i], urls[i])
             else:
                 entries[i] = self._choose_entry(indexes[i], site, schemes[i])
         return 0
@@ -118,9 +116,8 @@ cdef class AnswerChooser:
         self.searcher.find_all(hosts, count, sites, twin_flags)
         for i in range(count):
             site = sites[i]
-            if site and not (
-                site.has_port | twin_flags[i] | (site.entry_count != 1)
-                or not entries_of(site).schemes & schemes[i]
+            if site != NULL and site.plain_schemes & schemes[i] and not (
+                twin_flags[i] | (site.entry_count != 1)
             ):
                 entries[i] = self._choose_entry(indexes[i], site, schemes[i])
             else:

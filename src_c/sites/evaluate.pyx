@@ -112,17 +112,17 @@ cdef class _Evaluation:
 
     cdef int _run_stages(self) except -1 nogil:
         cdef size_t count = self.indexes.size // sizeof(uint32_t), done = 0, size, i
-        cdef size_t stop = min(self.batch.count, self.batch.begun + PASS_URLS)
-        if not buffer_room(&self.indexes, (stop - self.batch.begun) * sizeof(uint32_t)):
+        cdef size_t begun = self.batch.begun, stop = min(self.batch.count, begun + PASS_URLS)
+        if not buffer_room(&self.indexes, (stop - begun) * sizeof(uint32_t)):
             check_memory(NO_MEMORY)
         cdef uint32_t* indexes = <uint32_t*>self.indexes.data
         while not self.searcher.view.is_damaged:
             if done == count and self.searcher.missing_count < MAX_MISSING_HOSTS:
-                size = min(stop - self.batch.begun, <size_t>(8 * STAGE_URLS))
+                size = min(stop - begun, <size_t>(8 * STAGE_URLS))
                 for i in range(size):
-                    indexes[count + i] = self.batch.begun + i
+                    (indexes + count)[i] = <uint32_t>begun + <uint32_t>i
                 count += size
-                self.batch.begun += size
+                self.batch.begun = begun = begun + size
             if done == count:
                 break
             size = min(count - done, <size_t>STAGE_URLS)
@@ -195,28 +195,29 @@ cdef class _Evaluation:
         self, const uint32_t* indexes, const Url* urls, size_t count,
         const ResponseEntry** entries, const QueryPlan* plans, uint16_t* left,
     ) noexcept nogil:
-        """Settle what the prefilters can, list the URLs that are left, and return how many."""
+        """Give each URL its plan's code, list those that may need another, and return how many."""
         cdef uint16_t[STAGE_URLS] doubtful
-        cdef const Span* spans = <Span*>self.batch.spans.data
-        cdef size_t next_stage = min(<size_t>indexes[0] + STAGE_URLS, self.batch.count - count)
-        cdef size_t names_rules = self.batch.deciders != NULL, is_clear
+        cdef const Span* upcoming = <Span*>self.batch.spans.data + min(
+            <size_t>indexes[0] + STAGE_URLS, self.batch.count - count
+        )
+        cdef size_t names_rules = self.batch.deciders != NULL, is_clear, has_sets
         cdef size_t doubtful_count = 0, left_count = 0, at, i
         cdef uint8_t* codes = self.batch.code_at
         for i in range(count):
-            prefetch_two_lines(spans[next_stage + i].text)
-            is_clear = is_ruled_out_by_fold(entries[i].prefilter, urls[i]) & ~(
-                plans[i].has_rule_for_all & names_rules
-            )
+            prefetch_two_lines(upcoming[i].text)
+            has_sets = plans[i].has_sets
+            is_clear = is_ruled_out_by_fold(entries[i].prefilter, urls[i])
+            is_clear &= plans[i].takes_prefilter[names_rules]
             doubtful[doubtful_count] = left[left_count] = i
-            left_count += (plans[i].first_set < plans[i].end_set) & ~is_clear
-            doubtful_count += is_clear & (entries[i].needles.count > 0)
-            is_clear &= entries[i].needles.count == 0
-            codes[indexes[i]] = rf_if_zero(is_clear, codes[indexes[i]], plans[i].code)
+            left_count += has_sets - is_clear
+            doubtful_count += is_clear & has_needles(&entries[i].needles)
+            # A URL with no answer has an empty plan, and so keeps its code.
+            codes[indexes[i]] += plans[i].code - URL_ALLOWED
         for i in range(doubtful_count):
             left[left_count] = at = doubtful[i]
-            is_clear = not may_hold_needle(&entries[at].needles, urls[at])
-            left_count += (plans[at].first_set < plans[at].end_set) & ~is_clear
-            codes[indexes[at]] = rf_if_zero(is_clear, codes[indexes[at]], plans[at].code)
+            left_count += may_hold_needle(&entries[at].needles, urls[at])
+        for i in range(left_count):
+            codes[indexes[left[i]]] = URL_ALLOWED
         return left_count
 
     cdef inline int _scan(

@@ -136,7 +136,7 @@ cdef class HostIndex:
 
     def hold_one_site(self, dict files not None):
         """Apply {time: Robots} to every URL. Give the latest first; a negative time is undated."""
-        cdef ResponseEntry entry = ResponseEntry(0, 0, Needles([0, 0, 0], 0), 0, 0, 0, 0)
+        cdef ResponseEntry entry = NO_ENTRY
         cdef Buffer entries = Buffer(NULL, 0, 0)
         cdef Robots robots
         self._require_growing()
@@ -167,7 +167,8 @@ cdef class HostIndex:
         cdef SiteRecord* site = <SiteRecord*>push_zeros(&self.packer.data, size)
         cdef ResponseEntry* entries = <ResponseEntry*>entries_of(site)
         cdef size_t i
-        site[0] = SiteRecord(count, host.length, memchr(host.text, c":", host.length) != NULL)
+        site[0] = SiteRecord(count, host.length, memchr(host.text, c":", host.length) != NULL, 0)
+        site.plain_schemes = given.schemes if count and not site.has_port else 0
         for i in range(count):
             if given[i].file:
                 entries[i] = (<ResponseEntry*>self.files.data)[given[i].file - 1]

@@ -22,7 +22,10 @@ cdef struct QueryPlan:
     uint32_t first_set
     uint32_t end_set
     uint8_t code  # For a URL that the prefilter rules out.
-    uint8_t has_rule_for_all  # If set, a catch-all rule decides such a URL.
+    uint8_t has_sets
+    # Whether the prefilter may settle a URL's verdict, and whether also its rule. It cannot name a
+    # catch-all rule. Both are clear if there are no sets.
+    uint8_t[2] takes_prefilter
 
 cdef struct _PlanSlot:
     uint64_t key
@@ -151,7 +154,7 @@ cdef class QueryPlanner:
     cdef QueryPlan _empty_plan(self) noexcept nogil:
         cdef uint32_t count = self.sets.size // sizeof(RuleSet)
         self.sections.size = self._used_sections() * sizeof(uint32_t)
-        return QueryPlan(count, count, URL_ALLOWED, False)
+        return QueryPlan(count, count, URL_ALLOWED, False, [False, False])
 
     cdef const QueryPlan* _make_plan(
         self, uint64_t key, IndexQuery query, uint32_t units
@@ -249,7 +252,8 @@ cdef class QueryPlanner:
         added.mask_at = self.masks.size
         push_zeros(&self.masks, mask_bytes)
         push_bytes(&self.sets, &added, sizeof(RuleSet))
-        plan.has_rule_for_all |= weight > 1
+        plan.takes_prefilter[True] = weight <= 1 and (plan.takes_prefilter[True] or not plan.has_sets)
+        plan.takes_prefilter[False] = plan.has_sets = True
         plan.code = plan.code if weight & 1 else stricter_code(plan.code, added.refusal)
         plan.end_set += 1
         return plan.end_set - 1

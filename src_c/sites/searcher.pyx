@@ -133,11 +133,12 @@ cdef class IndexSearcher:
         if view.layout.size <= CACHED_INDEX_BYTES and view.checksums == NULL:
             for i in range(count):
                 tags[i] = host_tag(view, hosts[i])
-                places[i] = tags[i] & mask
             for i in range(count):
+                places[i] = tags[i] & mask
                 sites[i] = site_at(view, places[i], hosts[i], True)
-                misses[missed] = i
-                missed += sites[i] == NULL
+                if rf_unlikely(sites[i] == NULL):
+                    misses[missed] = i
+                    missed += 1
         else:
             for i in range(count + 2 * HOST_LAG):
                 if i < count:

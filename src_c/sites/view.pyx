@@ -32,17 +32,20 @@ SCHEME_BITS = {"": NO_SCHEME, "http": HTTP, "https": HTTPS}
 cdef struct SiteRecord:
     uint32_t entry_count
     uint16_t host_bytes
-    uint16_t has_port  # If set, a URL with this host text must still be canonicalised.
+    uint8_t has_port  # If set, a URL with this host text must still be canonicalised.
+    uint8_t plain_schemes  # Those that its first entry governs; 0 if it has none, or has a port.
 
 # One answer. Its prefilter covers every group of its file, and settles most URLs without the file.
 cdef struct ResponseEntry:
     double time  # NaN if it has none.
     uint64_t prefilter  # From `folded_prefilter`.
-    Needles needles
     uint32_t file  # Both offsets are 0 if the file has no group and no preference.
     uint32_t directory
+    Needles needles
     uint8_t schemes  # Of the URLs that it governs.
     uint8_t reason  # For a URL that no rule decides.
+
+cdef ResponseEntry NO_ENTRY  # All zeros: it has no file.
 
 cdef struct IndexLayout:
     uint64_t[3] seeds

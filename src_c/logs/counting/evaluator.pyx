@@ -234,14 +234,14 @@ cdef class LogEvaluator:
         cdef size_t i
         if site and site.entry_count == 1:
             entry = log_entry_at(site, HTTPS, -1)
-        if entry or site == NULL or site.entry_count == 0:  # No file is dated.
-            for i in range(count):
-                self.try_file(self.waiting[i], entry)
-            return 0
-        entry = entries_of(site)
-        self.changes.oldest = entry + site.entry_count - 1
+        cdef bint is_dated = site != NULL and site.entry_count and entry == NULL
+        cdef const ResponseEntry* cursor = entries_of(site) if is_dated else NULL
+        if is_dated:
+            self.changes.oldest = cursor + site.entry_count - 1
         for i in range(count):
-            self.try_file(self.waiting[i], self.dated_entry(self.waiting[i], site, &entry))
+            if is_dated:
+                entry = self.dated_entry(self.waiting[i], site, &cursor)
+            self.try_file(self.waiting[i], entry)
         return 0
 
     cdef inline const ResponseEntry* dated_entry(
@@ -329,7 +329,10 @@ cdef class LogEvaluator:
         cdef const ResponseEntry* known = entry if entry else &NO_ENTRY
         cdef uint64_t key = log_key(self.signature(record), known.directory)
         cdef LogGroupChoice* choice = <LogGroupChoice*>table_get(&self.choices, key)
-        if rf_unlikely(choice == NULL or choice.file != known.file or choice.hot_set < 0):
+        if rf_unlikely(
+            choice == NULL or choice.file != known.file or choice.hot_set < 0
+            or record.is_robots_txt
+        ):
             return self.try_cold_file(request, entry, choice)
         self.take_choice(request, choice)
         return self.enqueue(request, choice.hot_set)
@@ -345,7 +348,7 @@ cdef class LogEvaluator:
             choice.file, choice.hot_set = known.file, -1
             choice.content_hash = self.content_hash_of(known.file)
         self.take_choice(request, choice)
-        if choice.rule_set >= 0:
+        if choice.rule_set >= 0 and not request.record.is_robots_txt:
             outcome = OUT_OF_FUEL
             if not self.matcher.is_hot(choice.file):
                 outcome = self.matcher.scan(choice.file, choice.rule_set, log_target(request))
@@ -375,15 +378,15 @@ cdef class LogEvaluator:
     cdef inline bint take_outcome(self, Request* request, int32_t outcome) noexcept nogil:
         """Returns whether an earlier file could still change it."""
         cdef LogRecord* record = request.record
-        if record.is_robots_txt:
-            outcome = outcome_of(NO_MATCH)
         if request.decision != DECIDED_DISALLOW:
             record.rule_line, request.content_hash = outcome >> 1, request.tried_hash
             request.decision = DECIDED_DISALLOW + (outcome & 1)
         elif outcome & 1:
             record.rule_line, request.content_hash = outcome >> 1, request.tried_hash
             request.decision = DECIDED_CACHED
-        return request.has_earlier & (request.decision == DECIDED_DISALLOW) & (record.bot >= 0)
+        if not request.has_earlier:  # The record may have left the cache, so it is only written.
+            return False
+        return (request.decision == DECIDED_DISALLOW) & (record.bot >= 0)
 
     cdef int try_again(self, Request* request, uint32_t rule_set) except -1 nogil:
         cdef LogFileTimes* times = &self.times[request - self.requests]
