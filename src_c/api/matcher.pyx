@@ -29,6 +29,7 @@ cdef extern from "Python.h":
     PyThreadState* PyInterpreterState_ThreadHead(PyInterpreterState* interpreter)
     PyThreadState* PyThreadState_Get()
     PyThreadState* PyThreadState_Next(PyThreadState* thread)
+    bint PyUnicode_CheckExact(PyObject* value)
 
 cdef enum:
     DEFAULT_CACHE_BYTES = 64 << 20
@@ -39,7 +40,11 @@ cdef enum:
     SHORT_LIST_BYTES = 1 << 18
     SHORT_LIST_ENCODED_BYTES = 1 << 13
     FEW_DECISIONS = 10  # Once it holds this many, `explain` reads every rule in one pass.
-    PREFETCH_AHEAD = 64  # How many URLs ahead to prefetch; tuned on test_broad_crawl.
+
+# How many URLs ahead to prefetch.
+cdef enum:
+    PREFILTER_AHEAD = 28  # Tuned on test_broad_crawl.
+    PREFETCH_AHEAD = 64  # Tuned on test_six_files.
 
 cdef struct _Idle:
     Searcher searcher
@@ -168,24 +173,33 @@ cdef inline size_t _prefilter_list(
     One loop reads each URL and tests it, with no branch on the result, which cannot be predicted.
     """
     cdef const Prefilter* prefilter = &searcher.prefilter
-    cdef bint has_patterns = pattern_count(searcher.rules)
     cdef size_t count = 0, i
+    cdef const char* later
     cdef UrlStart start
     cdef Span span
-    for i in range(min(total, <size_t>PREFETCH_AHEAD)):
+    for i in range(total):
+        outcomes[i] = prefilter.outcome
+    if not pattern_count(searcher.rules):  # Only the type matters, which takes one cache line.
+        for i in range(total):
+            left[count] = i
+            count += not PyUnicode_CheckExact(urls[i])
+        return count
+    for i in range(min(total, <size_t>PREFILTER_AHEAD)):
         rf_touch(urls[i])
-        rf_prefetch(<char*>urls[i] + 64)
+        prefetch_two_lines(<char*>urls[i] + 64)
     if not is_worth_prefiltering(searcher):
         for i in range(total):
             left[i] = i
         return total
     start.origin_bytes = start.read_bytes = 0
     for i in range(total):
-        prefetch_two_lines(urls[min(i + PREFETCH_AHEAD, total - 1)])
-        outcomes[i], left[count] = prefilter.outcome, i
-        if not read_ascii(<object>urls[i], &span):
+        later = <char*>urls[min(i + PREFILTER_AHEAD, total - 1)]
+        rf_prefetch(later)
+        prefetch_two_lines(later + 64)
+        left[count] = i
+        if rf_unlikely(not read_ascii(<object>urls[i], &span)):
             count += 1
-        elif has_patterns:
+        else:
             count += not is_ruled_out(prefilter, located(span, &start))
     return count
 
@@ -364,13 +378,19 @@ cdef class Matcher:
         cdef int32_t[SHORT_LIST_URLS] outcomes
         _load_numpy()
         cdef npy_intp count = len(<list>urls) if type(urls) is list else 0
-        if not (0 < count <= SHORT_LIST_URLS and workers == 1 and self._search_short_list(
-            PySequence_Fast_ITEMS(urls), count, verdict_only, outcomes
-        )):
-            return results_array(self.search_urls(urls, workers, verdict_only), verdict_only)
-        array = PyArray_SimpleNew(1, &count, NPY_BOOL if verdict_only else NPY_INT32)
-        _write_results(outcomes, count, verdict_only, PyArray_DATA(<PyArrayObject*>array))
-        return array
+        cdef void* results
+        cdef npy_intp i
+        if 0 < count <= SHORT_LIST_URLS and workers == 1:
+            # The list loads while the array is made, and the array while the list is searched.
+            for i in range(0, min(count, 128), 8):
+                rf_prefetch(PySequence_Fast_ITEMS(urls) + i)
+            array = PyArray_SimpleNew(1, &count, NPY_BOOL if verdict_only else NPY_INT32)
+            results = PyArray_DATA(<PyArrayObject*>array)
+            prefetch_two_lines(results)
+            if self._search_short_list(PySequence_Fast_ITEMS(urls), count, verdict_only, outcomes):
+                _write_results(outcomes, count, verdict_only, results)
+                return array
+        return results_array(self.search_urls(urls, workers, verdict_only), verdict_only)
 
     cdef object _setting(self, Kind kind):
         if self.settings is None:
