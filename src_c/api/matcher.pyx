@@ -442,7 +442,7 @@ cdef class Matcher:
     def noindex(self, url):
         """Whether a Noindex line matches `url`. This has no bearing on `allowed`."""
         if self.noindex_matcher is None:
-            self.noindex_matcher = Matcher.__new__(Matcher, self.file, self.name, True)
+            self.noindex_matcher = Matcher(self.file, self.name, True)
         cdef Matcher matcher = self.noindex_matcher
         return matcher.outcome(url, False) > 1
 
@@ -488,4 +488,4 @@ def _search_alone(Matcher matcher, bint verdict_only, Run run):
 
 def _unpickle_matcher(body, dialect, name):
     """Stored pickles call this by name."""
-    return Matcher.__new__(Matcher, load_file(body, dialect), name)
+    return Matcher(load_file(body, dialect), name)

@@ -74,14 +74,14 @@ cdef class Robots:
     cdef Matcher matcher_for(self, tuple names):
         cdef bytes name = choose_group(&self.file.document, names)
         if self.first_matcher is None:
-            self.first_matcher = Matcher.__new__(Matcher, self.file, name)
+            self.first_matcher = Matcher(self.file, name)
         if name == self.first_matcher.name:
             return self.first_matcher
         if self.by_group is None:
             self.by_group = {}
         matcher = self.by_group.get(name)
         if matcher is None:
-            matcher = self.by_group[name] = Matcher.__new__(Matcher, self.file, name)
+            matcher = self.by_group[name] = Matcher(self.file, name)
         return matcher
 
     cdef inline Matcher default_matcher(self, agent):
@@ -157,7 +157,7 @@ def parse(body, dialect="standard"):
 
     Only a body past the size limit raises (`TooLargeError`). Malformed lines are skipped.
     """
-    return Robots.__new__(Robots, load_file(body, dialect))
+    return Robots(load_file(body, dialect))
 
 
 def parse_for_drop_in(body, dialect="standard"):
@@ -165,6 +165,6 @@ def parse_for_drop_in(body, dialect="standard"):
 
     Stored pickles call this by name.
     """
-    cdef Robots robots = Robots.__new__(Robots, load_file(body, dialect))
+    cdef Robots robots = Robots(load_file(body, dialect))
     robots.takes_any_agent = True
     return robots
