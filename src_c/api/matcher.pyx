@@ -40,11 +40,7 @@ cdef enum:
     SHORT_LIST_BYTES = 1 << 18
     SHORT_LIST_ENCODED_BYTES = 1 << 13
     FEW_DECISIONS = 10  # Once it holds this many, `explain` reads every rule in one pass.
-
-# How many URLs ahead to prefetch.
-cdef enum:
-    PREFILTER_AHEAD = 28  # Tuned on test_broad_crawl.
-    PREFETCH_AHEAD = 64  # Tuned on test_six_files.
+    PREFETCH_AHEAD = 32  # How many URLs ahead to prefetch; tuned on test_broad_crawl.
 
 cdef struct _Idle:
     Searcher searcher
@@ -184,7 +180,7 @@ cdef inline size_t _prefilter_list(
             left[count] = i
             count += not PyUnicode_CheckExact(urls[i])
         return count
-    for i in range(min(total, <size_t>PREFILTER_AHEAD)):
+    for i in range(min(total, <size_t>PREFETCH_AHEAD)):
         rf_touch(urls[i])
         prefetch_two_lines(<char*>urls[i] + 64)
     if not is_worth_prefiltering(searcher):
@@ -193,7 +189,7 @@ cdef inline size_t _prefilter_list(
         return total
     start.origin_bytes = start.read_bytes = 0
     for i in range(total):
-        later = <char*>urls[min(i + PREFILTER_AHEAD, total - 1)]
+        later = <char*>urls[min(i + PREFETCH_AHEAD, total - 1)]
         rf_prefetch(later)
         prefetch_two_lines(later + 64)
         left[count] = i
