@@ -7,7 +7,7 @@
 # Keys are untrusted, so the hash is seeded afresh in each process. A hash is never 0, which marks a
 # free slot.
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 import os

@@ -3,12 +3,13 @@
 # If no pattern starts with a path's second and third bytes, the path can match only "/", or a
 # pattern that starts with "*" or "/*". Each such wildcard pattern requires some rare byte or pair
 # of bytes, its "needle". If three of each cover them all, one search of the path rules them out
-# too. Otherwise the prefilter rules nothing out.
+# too. Otherwise the prefilter rules nothing out. A byte that normalising may change is always a
+# needle.
 
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-# In a free place is a needle that few paths hold.
+# These fill the free places, so no pattern may rely on them. Few paths hold either.
 cdef enum:
     NO_BYTE = 0x2A  # "*"
     NO_PAIR = 40
@@ -27,6 +28,12 @@ cdef struct Prefilter:
     Needles needles
     int32_t outcome  # For a path that is ruled out.
     bint is_useful
+
+# `ruled_out` folded into eight bytes, which rule out fewer paths. Bits count modulo 32. One is set
+# for each second byte that no pattern has, and for each sum of second and third that none has.
+cdef struct Fold:
+    uint32_t seconds
+    uint32_t sums
 
 # Higher for a byte that more real paths hold.
 cdef uint8_t[256] COMMONNESS
@@ -58,24 +65,24 @@ cdef inline bint _fill_free_place(uint8_t* three, uint8_t free, uint8_t value) n
 
 
 cdef inline bint _add_needle(Needles* needles, Span pattern) noexcept nogil:
-    """Add the pattern's rarest byte or pair, unless it already holds a needle. False if it fails."""
+    """Add the pattern's rarest byte or pair, unless it holds a needle. False if that fails."""
     cdef uint8_t rarest = c"/", rarest_pair = NO_PAIR, before = c"*", byte, pair
-    cdef unsigned least = 256, commonness
+    cdef int least = 256
     cdef size_t i
     if not has_needles(needles):
         needles[0] = Needles([NO_BYTE, NO_BYTE, NO_BYTE], [NO_PAIR, NO_PAIR, NO_PAIR])
     for i in range(pattern.length):
         byte = pattern.text[i]
+        pair = rf_hash_pair(before, byte)
         if byte not in b"*$":
             if BYTE_BIT[byte] & SPECIAL_BIT or _is_among(byte, needles.bytes):
                 return True
             rarest = byte if COMMONNESS[byte] < COMMONNESS[rarest] else rarest
-            if before != c"*":
-                pair, commonness = rf_hash_pair(before, byte), COMMONNESS[before] + COMMONNESS[byte]
+            if before != c"*" and pair != NO_PAIR:
                 if _is_among(pair, needles.pairs):
                     return True
-                if commonness < least:
-                    rarest_pair, least = pair, commonness
+                if COMMONNESS[before] + COMMONNESS[byte] < least:
+                    rarest_pair, least = pair, COMMONNESS[before] + COMMONNESS[byte]
         before = byte
     if COMMONNESS[rarest] <= RARE and _fill_free_place(needles.bytes, NO_BYTE, rarest):
         return True
@@ -160,20 +167,19 @@ cdef inline bint is_ruled_out(const Prefilter* prefilter, Url url) noexcept nogi
     return is_clear & starts_plainly(url)
 
 
-cdef uint64_t folded_prefilter(const Prefilter* prefilter) noexcept nogil:
-    """`ruled_out` folded into one word, for `is_ruled_out_by_fold`. It rules out fewer paths."""
-    cdef uint64_t may_match = 0
-    cdef unsigned second
+cdef Fold folded_prefilter(const Prefilter* prefilter) noexcept nogil:
+    cdef uint32_t seconds = 0, sums = 0, thirds, second
     for second in range(BUCKETS):
-        may_match |= rf_rotate_right(<uint32_t>~prefilter.ruled_out[second], 11 * second)
-    return ~may_match if prefilter.is_useful else 0
+        thirds = ~prefilter.ruled_out[second]
+        seconds |= <uint32_t>(thirds != 0) << second
+        sums |= thirds << second | thirds >> -second % 32
+    return Fold(~seconds, ~sums)
 
 
-cdef inline bint is_ruled_out_by_fold(uint64_t folded, Url url) noexcept nogil:
+cdef inline bint is_ruled_out_by_fold(Fold fold, Url url) noexcept nogil:
     """As `is_ruled_out`, but it does not look for needles, and has no branch."""
     url.path = <const uint8_t*>rf_if_below(
         url.end - url.path, 3, <size_t><const char*>"???", <size_t>url.path
     )
-    return rf_rotate_right(
-        folded, url.path[2] % 32 + 53 * (url.path[1] % BUCKETS)
-    ) & starts_plainly(url)
+    cdef uint32_t second = url.path[1], third = url.path[2]
+    return (fold.seconds >> second % 32 | fold.sums >> (second + third) % 32) & starts_plainly(url)

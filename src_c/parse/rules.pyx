@@ -14,6 +14,7 @@ cdef enum:
     STACK_PATTERNS = 256
 
 cdef uint64_t NO_MATCH = (<uint64_t>1 << 32) | 0xFFFFFFFFU  # Length 0, allowed, line 0.
+cdef uint64_t HIGHEST_RANK = (<uint64_t>MAX_WEIGHT << 32) | 0xFFFFFFFFU  # Allowed, line 0.
 
 # A normalised rule. Its text has no "**", ends in neither "*" nor "*$", and may be empty.
 cdef struct Pattern:
@@ -192,7 +193,7 @@ cdef int add_copy(Compiling* compiling, Span text, uint64_t rank) noexcept nogil
 cdef int push_rewritten(
     Compiling* compiling, Span value, bint anchor, bint allow, uint32_t line
 ) noexcept nogil:
-    """Add `value`, normalised, with one more "$" if `anchor`. Line 0 outranks every rule."""
+    """Add `value`, normalised, with one more "$" if `anchor`."""
     cdef Rules* rules = compiling.rules
     cdef size_t offset = rules.source.length + rules.rewritten.size
     cdef uint8_t* text = buffer_room(&rules.rewritten, 3 * value.length + NORMALIZE_SLACK)
@@ -207,9 +208,7 @@ cdef int push_rewritten(
         text[kept] = text[i]
         kept += text[i] != c"*" or text[kept - 1] != c"*"
     rules.rewritten.size += kept
-    return _push_pattern(
-        compiling, Span(text, kept), offset, 2 * length + allow if line else MAX_WEIGHT, line
-    )
+    return _push_pattern(compiling, Span(text, kept), offset, 2 * length + allow, line)
 
 
 cdef inline bint is_pattern(Span value) noexcept nogil:
@@ -298,7 +297,7 @@ cdef inline void start_compiling(
 
 cdef inline int finish_compiling(Compiling* compiling, bint allows_robots_txt) noexcept nogil:
     if allows_robots_txt and compiling.may_match_robots_txt:
-        if push_rewritten(compiling, robots_path(), True, True, 0) < 0:
+        if add_copy(compiling, Span(<const uint8_t*>"/robots.txt$", 12), HIGHEST_RANK) < 0:
             return NO_MEMORY
     return _sort_into_buckets(compiling)
 

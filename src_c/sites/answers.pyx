@@ -47,9 +47,9 @@ cdef class AnswerChooser:
         cdef uint8_t* codes = self.batch.code_at
         for i in range(count):
             site = sites[i]
-            # Keys are canonical, so a host that equals one needs no canonicalising.
-            if not rf_unlikely(site == NULL or not site.plain_schemes & schemes[i] & if_plain):
+            if site != NULL and site.plain_schemes & schemes[i] & if_plain:
                 entries[i], codes[indexes[i]] = entries_of(site), URL_ALLOWED
+            # Keys are canonical, so a host that equals one needs no canonicalising.
             elif site == NULL or site.has_port:
                 entries[i] = self._find_by_canonical_host(indexes[i], urls[i])
             else:

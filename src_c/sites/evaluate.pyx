@@ -120,7 +120,7 @@ cdef class _Evaluation:
             if done == count and self.searcher.missing_count < MAX_MISSING_HOSTS:
                 size = min(stop - begun, <size_t>(8 * STAGE_URLS))
                 for i in range(size):
-                    (indexes + count)[i] = <uint32_t>begun + <uint32_t>i
+                    indexes[count + i] = begun + i
                 count += size
                 self.batch.begun = begun = begun + size
             if done == count:
@@ -200,16 +200,15 @@ cdef class _Evaluation:
         cdef const Span* upcoming = <Span*>self.batch.spans.data + min(
             <size_t>indexes[0] + STAGE_URLS, self.batch.count - count
         )
-        cdef size_t names_rules = self.batch.deciders != NULL, is_clear, has_sets
-        cdef size_t doubtful_count = 0, left_count = 0, at, i
+        cdef uint8_t wanted = VERDICT if self.batch.deciders == NULL else EVIDENCE
+        cdef size_t doubtful_count = 0, left_count = 0, is_clear, at, i
         cdef uint8_t* codes = self.batch.code_at
         for i in range(count):
             prefetch_two_lines(upcoming[i].text)
-            has_sets = plans[i].has_sets
             is_clear = is_ruled_out_by_fold(entries[i].prefilter, urls[i])
-            is_clear &= plans[i].takes_prefilter[names_rules]
+            is_clear &= plans[i].prefilter_gives & wanted != 0
             doubtful[doubtful_count] = left[left_count] = i
-            left_count += has_sets - is_clear
+            left_count += plans[i].has_sets - is_clear
             doubtful_count += is_clear & has_needles(&entries[i].needles)
             # A URL with no answer has an empty plan, and so keeps its code.
             codes[indexes[i]] += plans[i].code - URL_ALLOWED

@@ -12,7 +12,7 @@ from libc.string cimport memset
 # Tuned on test_web_shard and test_shuffled_links.
 cdef enum:
     HEAT_SLOTS = 1 << 14
-    HOT = 128  # URLs of one file. The count is halved after every COOLING_URLS.
+    HOT = 48  # URLs of one file. The count is halved after every COOLING_URLS.
     COOLING_URLS = 1 << 17
     FUEL_PER_URL = 4000
     FUEL_PER_SECTION = 30

@@ -17,15 +17,18 @@ cdef struct RuleSet:
     uint8_t refusal  # The code of such a URL.
     uint8_t is_first_agents
 
+cdef enum:
+    VERDICT = 1
+    EVIDENCE = 2
+
 # A range of rule sets. Where several refuse a URL, the first gives the deciding rule.
 cdef struct QueryPlan:
     uint32_t first_set
     uint32_t end_set
     uint8_t code  # For a URL that the prefilter rules out.
     uint8_t has_sets
-    # Whether the prefilter may settle a URL's verdict, and whether also its rule. It cannot name a
-    # catch-all rule. Both are clear if there are no sets.
-    uint8_t[2] takes_prefilter
+    # The prefilter can name no rule, so it gives no evidence if a catch-all rule decides.
+    uint8_t prefilter_gives  # VERDICT and EVIDENCE; neither if there are no sets.
 
 cdef struct _PlanSlot:
     uint64_t key
@@ -154,7 +157,7 @@ cdef class QueryPlanner:
     cdef QueryPlan _empty_plan(self) noexcept nogil:
         cdef uint32_t count = self.sets.size // sizeof(RuleSet)
         self.sections.size = self._used_sections() * sizeof(uint32_t)
-        return QueryPlan(count, count, URL_ALLOWED, False, [False, False])
+        return QueryPlan(count, count, URL_ALLOWED, False, 0)
 
     cdef const QueryPlan* _make_plan(
         self, uint64_t key, IndexQuery query, uint32_t units
@@ -252,8 +255,10 @@ cdef class QueryPlanner:
         added.mask_at = self.masks.size
         push_zeros(&self.masks, mask_bytes)
         push_bytes(&self.sets, &added, sizeof(RuleSet))
-        plan.takes_prefilter[True] = weight <= 1 and (plan.takes_prefilter[True] or not plan.has_sets)
-        plan.takes_prefilter[False] = plan.has_sets = True
+        if not plan.has_sets:
+            plan.has_sets, plan.prefilter_gives = True, VERDICT | EVIDENCE
+        if weight > 1:
+            plan.prefilter_gives = VERDICT
         plan.code = plan.code if weight & 1 else stricter_code(plan.code, added.refusal)
         plan.end_set += 1
         return plan.end_set - 1

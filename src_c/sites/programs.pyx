@@ -13,6 +13,7 @@ from libc.string cimport memcpy
 
 cdef enum:
     MAX_SCANNED_BYTES = 1 << 14  # A larger program goes to a searcher at once.
+    GUESSED_BYTES = 128  # Enough for any program's head. `guess_program` needs an index this large.
     MAX_SHORT_BYTES = 127
     MAX_SHORT_LINE = (1 << 13) - 1
     MAX_FIELD_BYTES = 24  # Of one pattern, before its text.
@@ -89,8 +90,8 @@ cdef inline const Section* find_section(
 cdef inline size_t guess_program(
     const IndexView* view, uint32_t file, uint32_t number
 ) noexcept nogil:
-    """The offset of a section's program. It is not verified, but two cache lines follow it."""
-    cdef size_t last = view.layout.size - 128
+    """The offset of a section's program. It is not verified, but GUESSED_BYTES follow it."""
+    cdef size_t last = view.layout.size - GUESSED_BYTES
     cdef const Section* section = <Section*>(view.data + min(section_offset(file, number), last))
     return min(offset_of(section.program), last)
 

@@ -189,7 +189,7 @@ cdef class IndexSearcher:
         cdef const IndexView* view = self.view
         cdef const Program* program
         cdef size_t offset, step, i
-        if view.layout.size <= CACHED_INDEX_BYTES:
+        if count == 1 or view.layout.size < GUESSED_BYTES:
             return
         for step in range(next + 3 * RULES_LAG if next else 0, next + 3 * RULES_LAG + 1):
             if step < count:

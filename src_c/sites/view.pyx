@@ -38,7 +38,7 @@ cdef struct SiteRecord:
 # One answer. Its prefilter covers every group of its file, and settles most URLs without the file.
 cdef struct ResponseEntry:
     double time  # NaN if it has none.
-    uint64_t prefilter  # From `folded_prefilter`.
+    Fold prefilter
     uint32_t file  # Both offsets are 0 if the file has no group and no preference.
     uint32_t directory
     Needles needles
