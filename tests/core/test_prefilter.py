@@ -35,7 +35,8 @@ def test_a_needle_is_found_at_every_place_in_a_path(needle):
         paths = [f"/{'a' * at}{needle}{'a' * (length - at)}" for at in range(length + 1)]
         patterns = ["/*?", "/*mb", "*/m", "/*é", "/*%2A"]
         *with_needle, without = assert_agrees(patterns, [*paths, "/" + "a" * length])
-        assert without and not any(with_needle)
+        assert without
+        assert not any(with_needle)
 
 
 @pytest.mark.parametrize("dialect", ["standard", "google"])
