@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import chain
+from random import Random
 
 import numpy as np
 import pyarrow as pa
@@ -119,6 +120,24 @@ def test_broad_crawl(figures, corpus, unseen, files):
         if held := held_bytes(timing.name, sites):
             cells["Memory for each of its sites"] = kilobytes(held / len(sites))
         figures.cells(LIBRARIES, timing.name, cells)
+
+
+def test_mixed_hosts(figures, six_unseen, corpus):
+    """A `Matcher` is quickest if each URL starts as the last did. Here few do."""
+    site, random = six_unseen[0], Random(1)
+    alike = workload(site, corpus, URLS)
+    mixed = [url.replace(site.name, random.choice(corpus).name, 1) for url in alike]
+
+    def judge(urls):
+        return robotsfast.parse(site.body).matcher(AGENT).allowed_many(urls)
+
+    is_right = partial(np.array_equal, judge(alike))
+    many, one = race(
+        Side("many hosts", partial(judge, mixed), is_right, URLS),
+        Side("URLs of one host", partial(judge, alike), is_right, URLS),
+    )
+    job = "A million URLs of many hosts, against one small file: a `list[str]`"
+    figures.add(ONE_SITE, job, many, one, each="URL")
 
 
 def test_workers(figures, six_unseen, corpus):

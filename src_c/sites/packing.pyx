@@ -173,7 +173,7 @@ cdef class Packer:
                 self._pack_groups(groups + start, i - start)
                 start = i
         cdef PackedFile* file = <PackedFile*>(self.data.data + offset_of(units) - self.taken_bytes)
-        file[0] = PackedFile(hash_content(&self.document), sections)
+        file.content_hash = hash_content(&self.document)
         memcpy(file + 1, self.sections.data, self.sections.size)
         return units
 

@@ -31,7 +31,6 @@ cdef enum:
 # It is followed by its sections.
 cdef struct PackedFile:
     uint32_t content_hash  # The same in every index. 0 if the file has no groups.
-    uint32_t section_count
 
 cdef struct Section:
     uint32_t program  # Its offset; 0 if it has no rules.
