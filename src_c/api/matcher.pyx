@@ -173,11 +173,9 @@ cdef inline size_t _prefilter_list(
     cdef const char* later
     cdef UrlStart start
     cdef Span span
-    for i in range(total):
-        outcomes[i] = prefilter.outcome
     if not pattern_count(searcher.rules):  # Only the type matters, which takes one cache line.
         for i in range(total):
-            left[count] = i
+            outcomes[i], left[count] = outcome_of(NO_MATCH), i
             count += not PyUnicode_CheckExact(urls[i])
         return count
     for i in range(min(total, <size_t>PREFETCH_AHEAD)):
@@ -187,6 +185,8 @@ cdef inline size_t _prefilter_list(
         for i in range(total):
             left[i] = i
         return total
+    for i in range(total):
+        outcomes[i] = prefilter.outcome
     start.origin_bytes = start.read_bytes = 0
     for i in range(total):
         later = <char*>urls[min(i + PREFETCH_AHEAD, total - 1)]
