@@ -90,7 +90,7 @@ cdef inline size_t guess_program(
     const IndexView* view, uint32_t file, uint32_t number
 ) noexcept nogil:
     """The offset of a section's program. It is not verified, but GUESSED_BYTES follow it."""
-    cdef size_t last = view.layout.size - GUESSED_BYTES
+    cdef size_t last = (view.layout.size - GUESSED_BYTES) // UNIT_BYTES * UNIT_BYTES
     cdef const Section* section = <Section*>(view.data + min(section_offset(file, number), last))
     return min(offset_of(section.program), last)
 
