@@ -188,9 +188,7 @@ class Query:
     def allowed_bytes(self, urls: _Urls, times: AsOf = None) -> bytearray:
         """1 for each URL that is allowed, and else 0."""
         codes = self.verdicts(urls, times)
-        if self._matchers or not (
-            self._extended_codes or Verdict.UNKNOWN in codes or Verdict.INVALID in codes
-        ):
+        if self._matchers:
             return codes
         if self._unknown == "error" and Verdict.UNKNOWN in codes:
             raise _unknown_site(urls, codes, has_time=not (times is None and self._as_of is None))

@@ -7,7 +7,7 @@
 # Keys are untrusted, so the hash is seeded afresh in each process. A hash is never 0, which marks a
 # free slot.
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 import os
@@ -60,26 +60,17 @@ cdef inline uint64_t hash_bytes(Span key) noexcept nogil:
     return _hash(key, 0, HASH_SEEDS)
 
 
-cdef inline uint64_t _mix_block(uint64_t state, Span* rest) noexcept nogil:
-    """Mix in up to 64 bytes, and step over them."""
-    cdef size_t size = rf_if_below(rest.length, 64, rest.length, 64)
-    cdef uint64_t[2] sums
-    rf_sum_products(rest.text, size, <uint8_t*>BLOCK_KEY, sums)
-    rest[0] = Span(rest.text + size, rest.length - size)
-    return _mix(state, sums[0], sums[1], 0, HASH_SEEDS[0])
-
-
-cdef inline uint64_t hash_padded(Span key, int least_blocks) noexcept nogil:
-    """Another hash, quicker for long keys of mixed lengths. It reads up to 64 bytes past one.
-
-    It has no branch for a key of up to `least_blocks` blocks of 64 bytes.
-    """
+cdef inline uint64_t hash_padded(Span key) noexcept nogil:
+    """Another hash, quicker for long keys of mixed lengths. It reads up to 64 bytes past one."""
     cdef uint64_t state = HASH_SEEDS[1] + key.length * HASH_SEEDS[2]
-    for _ in range(least_blocks):
-        state = _mix_block(state, &key)
-    while key.length:
-        state = _mix_block(state, &key)
-    return state | <uint64_t>1 << 63
+    cdef uint64_t[2] sums
+    cdef int64_t left = key.length
+    while True:
+        rf_sum_products(key.text, rf_if_below(left, 64, left, 64), <uint8_t*>BLOCK_KEY, sums)
+        state = _mix(state, sums[0], sums[1], 0, HASH_SEEDS[0])
+        key.text, left = key.text + 64, left - 64
+        if left <= 0:
+            return state | <uint64_t>1 << 63
 
 
 cdef inline uint64_t hash_seeded(Span key, const uint64_t* seeds) noexcept nogil:

@@ -112,8 +112,8 @@ cdef uint64_t catch_all_rank(const Rules* rules) noexcept nogil:
     return best
 
 
-cdef bint prefilter_add(Prefilter* prefilter, const Rules* rules) noexcept nogil:
-    """Stop ruling out what these rules may match, and set `outcome`. Returns `is_useful`."""
+cdef void prefilter_add(Prefilter* prefilter, const Rules* rules) noexcept nogil:
+    """Stop ruling out what these rules may match, and set `outcome`."""
     cdef const Pattern* pattern
     cdef uint32_t thirds
     cdef Span text
@@ -127,13 +127,12 @@ cdef bint prefilter_add(Prefilter* prefilter, const Rules* rules) noexcept nogil
             continue  # It matches no path of three bytes.
         elif not _add_needle(&prefilter.needles, text):
             memset(prefilter, 0, sizeof(Prefilter))
-            return False
+            return
     prefilter.outcome = outcome_of(catch_all_rank(rules))
     for i in range(rules.bucket_starts[FLOATING]):
         pattern = pattern_at(rules, i)
         thirds = 1U << (pattern.filter >> 16) % 32 if fixed_bytes(pattern) > 2 else 0xFFFFFFFFU
         prefilter.ruled_out[(pattern.filter >> 8) % BUCKETS] &= ~thirds
-    return prefilter.is_useful
 
 
 cdef inline bint starts_plainly(Url url) noexcept nogil:

@@ -104,6 +104,8 @@ cdef inline uint64_t byte_set(Span text) noexcept nogil:
 
 
 cdef uint64_t ROBOTS_TXT_BYTES = byte_set(robots_path())
+cdef bytes ROBOTS_TXT_PATTERN = f"{ROBOTS_PATH}$".encode()
+cdef Span ROBOTS_TXT_RULE = span_of(ROBOTS_TXT_PATTERN)
 
 
 cdef inline size_t _bucket_of(Span text) noexcept nogil:
@@ -297,7 +299,7 @@ cdef inline void start_compiling(
 
 cdef inline int finish_compiling(Compiling* compiling, bint allows_robots_txt) noexcept nogil:
     if allows_robots_txt and compiling.may_match_robots_txt:
-        if add_copy(compiling, Span(<const uint8_t*>"/robots.txt$", 12), HIGHEST_RANK) < 0:
+        if add_copy(compiling, ROBOTS_TXT_RULE, HIGHEST_RANK) < 0:
             return NO_MEMORY
     return _sort_into_buckets(compiling)
 

@@ -70,8 +70,7 @@ cdef bint _is_only_comments(const RobotsDocument* document) noexcept nogil:
 
 cdef int body_authority(bytes body) except -1:
     """The authority of a 200 response with this body."""
-    # Most files start so, and no compressed data does. It saves a call into Python.
-    if not body.startswith((b"User", b"#")) and is_compressed(body):
+    if is_compressed(body):
         return _FAILED
     cdef bytes text = readable_text(body, False)
     cdef RobotsDocument document = RobotsDocument(span_of(text), Buffer(NULL, 0, 0), False)

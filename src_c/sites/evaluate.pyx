@@ -111,18 +111,19 @@ cdef class _Evaluation:
         return self._search_queue()
 
     cdef int _run_stages(self) except -1 nogil:
-        cdef size_t count = self.indexes.size // sizeof(uint32_t), done = 0, size, i
-        cdef size_t begun = self.batch.begun, stop = min(self.batch.count, begun + PASS_URLS)
-        if not buffer_room(&self.indexes, (stop - begun) * sizeof(uint32_t)):
+        cdef size_t count = self.indexes.size // sizeof(uint32_t), done = 0, first, size, i
+        cdef size_t stop = min(self.batch.count, self.batch.begun + PASS_URLS)
+        if not buffer_room(&self.indexes, (stop - self.batch.begun) * sizeof(uint32_t)):
             check_memory(NO_MEMORY)
         cdef uint32_t* indexes = <uint32_t*>self.indexes.data
         while not self.searcher.view.is_damaged:
             if done == count and self.searcher.missing_count < MAX_MISSING_HOSTS:
-                size = min(stop - begun, <size_t>(8 * STAGE_URLS))
+                first = self.batch.begun
+                size = min(stop - first, <size_t>(8 * STAGE_URLS))
                 for i in range(size):
-                    indexes[count + i] = begun + i
+                    indexes[count + i] = first + i
                 count += size
-                self.batch.begun = begun = begun + size
+                self.batch.begun += size
             if done == count:
                 break
             size = min(count - done, <size_t>STAGE_URLS)
@@ -208,7 +209,7 @@ cdef class _Evaluation:
             is_clear = is_ruled_out_by_fold(entries[i].prefilter, urls[i])
             is_clear &= plans[i].prefilter_gives & wanted != 0
             doubtful[doubtful_count] = left[left_count] = i
-            left_count += plans[i].has_sets - is_clear
+            left_count += (plans[i].prefilter_gives & VERDICT) - is_clear
             doubtful_count += is_clear & has_needles(&entries[i].needles)
             # A URL with no answer has an empty plan, and so keeps its code.
             codes[indexes[i]] += plans[i].code - URL_ALLOWED

@@ -26,7 +26,6 @@ cdef struct QueryPlan:
     uint32_t first_set
     uint32_t end_set
     uint8_t code  # For a URL that the prefilter rules out.
-    uint8_t has_sets
     # The prefilter can name no rule, so it gives no evidence if a catch-all rule decides.
     uint8_t prefilter_gives  # VERDICT and EVIDENCE; neither if there are no sets.
 
@@ -157,7 +156,7 @@ cdef class QueryPlanner:
     cdef QueryPlan _empty_plan(self) noexcept nogil:
         cdef uint32_t count = self.sets.size // sizeof(RuleSet)
         self.sections.size = self._used_sections() * sizeof(uint32_t)
-        return QueryPlan(count, count, URL_ALLOWED, False, 0)
+        return QueryPlan(count, count, URL_ALLOWED, 0)
 
     cdef const QueryPlan* _make_plan(
         self, uint64_t key, IndexQuery query, uint32_t units
@@ -255,10 +254,10 @@ cdef class QueryPlanner:
         added.mask_at = self.masks.size
         push_zeros(&self.masks, mask_bytes)
         push_bytes(&self.sets, &added, sizeof(RuleSet))
-        if not plan.has_sets:
-            plan.has_sets, plan.prefilter_gives = True, VERDICT | EVIDENCE
         if weight > 1:
             plan.prefilter_gives = VERDICT
+        elif not plan.prefilter_gives:
+            plan.prefilter_gives = VERDICT | EVIDENCE
         plan.code = plan.code if weight & 1 else stricter_code(plan.code, added.refusal)
         plan.end_set += 1
         return plan.end_set - 1

@@ -6,27 +6,25 @@ from string import ascii_letters, digits
 
 import pytest
 
-from robotsfast import Sites, parse, reference
+from robotsfast import Sites, parse
+from tests.core.engines import assert_agrees
 
 ORIGIN = "https://www.shop.test"
 
 
-def assert_agrees(patterns, paths, dialect="standard"):
+def checked_verdicts(patterns, paths, dialect="standard"):
     body = "User-agent: *\n" + "".join(f"Disallow: {pattern}\n" for pattern in patterns)
-    urls, wanted = [ORIGIN + path for path in paths], reference.parse(body, dialect)
-    expected = [wanted.allowed(url, "bot") for url in urls]
-    robots, sites = parse(body, dialect), Sites({ORIGIN: body}, dialect=dialect)
-    assert robots.matcher("bot").allowed_many(urls).tolist() == expected, body
-    assert robots.matcher("bot").allowed_many(paths).tolist() == expected, body
-    assert [robots.allowed(url, "bot") for url in urls] == expected, body
-    assert sites.allowed_many(urls, "bot").tolist() == expected, body
-    return expected
+    urls = [ORIGIN + path for path in paths]
+    assert_agrees(body, urls + paths, "bot", dialect, engines=["any"])
+    verdicts = parse(body, dialect).matcher("bot").allowed_many(urls).tolist()
+    assert Sites({ORIGIN: body}, dialect=dialect).allowed_many(urls, "bot").tolist() == verdicts
+    return verdicts
 
 
 def test_every_pair_of_bytes_is_found_when_later_rules_take_every_needle():
     for pair in map("".join, product(ascii_letters + digits + "/-.?=", repeat=2)):
         patterns = [f"/*e{pair}", "/*ll", "/*nn", "/*oo"]
-        assert assert_agrees(patterns, [f"/aaa/e{pair}", "/aaa/eee"])[0] is False
+        assert checked_verdicts(patterns, [f"/aaa/e{pair}", "/aaa/eee"])[0] is False
 
 
 @pytest.mark.parametrize("needle", ["?", "mb", "a/m", "%6Db", "m%62", "é", "%2A"])
@@ -34,7 +32,7 @@ def test_a_needle_is_found_at_every_place_in_a_path(needle):
     for length in range(2, 52):
         paths = [f"/{'a' * at}{needle}{'a' * (length - at)}" for at in range(length + 1)]
         patterns = ["/*?", "/*mb", "*/m", "/*é", "/*%2A"]
-        *with_needle, without = assert_agrees(patterns, [*paths, "/" + "a" * length])
+        *with_needle, without = checked_verdicts(patterns, [*paths, "/" + "a" * length])
         assert without
         assert not any(with_needle)
 
@@ -53,7 +51,7 @@ def test_random_wildcard_rules(dialect):
         ]
         paths = ["/x" + text(random.choice([6, 40])) for _ in range(20)]
         paths += [f"/xx{pattern.rstrip('$').replace('*', 'e')}" for pattern in patterns]
-        assert_agrees(patterns, paths, dialect)
+        checked_verdicts(patterns, paths, dialect)
 
 
 def test_a_file_with_no_rules_still_checks_each_item():

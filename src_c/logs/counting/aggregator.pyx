@@ -6,7 +6,7 @@
 # branches and loads are predictable.
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 cdef enum:
@@ -154,7 +154,6 @@ cdef class LogAggregator:
         cdef size_t count = 0
         with nogil:
             while record < end:
-                rf_prefetch(record + 2 * LOG_AHEAD)
                 if record.time == LOG_NO_TIME:
                     self.remarks.undated += record.verdict != LOG_UNPARSED
                 elif since <= record.time < until:
@@ -204,7 +203,7 @@ cdef class LogAggregator:
         """Update the counts that bots and browsers share, and put each request on its lists."""
         cdef const Request* end = request + count
         cdef const LogRecord* record
-        cdef LogMinute minute = LogMinute(-LOG_MINUTE_MS, 0, 0, 0)
+        cdef LogHour* hour = NULL
         cdef size_t bots = 0, browsers = 0, decided = 0, without_header = 0, served = 0
         cdef bint is_bot
         while request < end:
@@ -218,13 +217,11 @@ cdef class LogAggregator:
             if rf_unlikely(record.is_robots_txt) and self.count_fetch(request) < 0:
                 return NO_MEMORY
             if record.time != LOG_NO_TIME:
-                if rf_unlikely(<uint64_t>(record.time - minute.start) >= LOG_MINUTE_MS):
-                    if log_add_minute(&self.hours, minute) < 0:
-                        return NO_MEMORY
-                    minute = LogMinute(record.time - record.time % LOG_MINUTE_MS, 0, 0, 0)
-                minute.requests += 1
-                minute.bots += is_bot
-                minute.browsers_disallowed += (request.decision == DECIDED_DISALLOW) & (not is_bot)
+                hour = log_hour(&self.hours, record.time)
+                if hour == NULL:
+                    return NO_MEMORY
+                hour.minutes[is_bot][<uint32_t>(record.time - hour.start) // LOG_MINUTE_MS] += 1
+                hour.browsers_disallowed += (request.decision == DECIDED_DISALLOW) & (not is_bot)
             request += 1
         log_end_list(&self.of_bots, bots)
         self.of_browsers.count = browsers
@@ -232,7 +229,7 @@ cdef class LogAggregator:
         self.remarks.without_header += without_header
         self.remarks.served += served
         self.verdicts[<int>LOG_NOT_A_BOT] += count - bots
-        return log_add_minute(&self.hours, minute)
+        return 0
 
     cdef inline int count_host(self, Request* request, LogHost* latest) noexcept nogil:
         cdef const LogRecord* record = request.record
@@ -486,7 +483,7 @@ cdef dict log_describe_counts(const LogCounts* counts):
 
 
 cdef inline uint64_t log_text_key(const Request* request, Span text) noexcept nogil:
-    return (hash_padded(text, 1) ^ request.host_hash) | <uint64_t>1 << 63
+    return (hash_padded(text) ^ request.host_hash) | <uint64_t>1 << 63
 
 
 cdef inline int64_t log_delay(const Request* request) noexcept nogil:

@@ -73,25 +73,6 @@ cdef inline LogHour* log_hour(LogHours* hours, int64_t time) noexcept nogil:
     return hours.latest
 
 
-# The counts of a run of requests in one clock minute. They stay in registers until it ends.
-cdef struct LogMinute:
-    int64_t start
-    size_t requests, bots, browsers_disallowed
-
-
-cdef inline int log_add_minute(LogHours* hours, LogMinute minute) noexcept nogil:
-    if not minute.requests:
-        return 0
-    cdef LogHour* hour = log_hour(hours, minute.start)
-    if hour == NULL:
-        return NO_MEMORY
-    cdef uint32_t place = <uint32_t>(minute.start - hour.start) // LOG_MINUTE_MS
-    hour.minutes[False][place] += minute.requests - minute.bots
-    hour.minutes[True][place] += minute.bots
-    hour.browsers_disallowed += minute.browsers_disallowed
-    return 0
-
-
 cdef list log_list_hours(const LogHours* hours):
     """(start, bots' three sums and peak minute, browsers' requests, disallowed and peak minute)."""
     cdef LogHour* hour

@@ -336,7 +336,7 @@ cdef inline void log_take_agent(LogRecord* record, Span agent, LogEscapes escape
         record.agent.length = record.agent_hash = 0
     else:
         log_unescape(&record.agent, escapes, True)
-        record.agent_hash = hash_padded(record.agent, 2)
+        record.agent_hash = hash_padded(record.agent)
 
 
 cdef bint log_finish(
