@@ -36,6 +36,7 @@ cdef extern from "base/simd.h" nogil:
     bint rf_holds(const uint8_t* at, int size, uint8_t byte)
     uint64_t rf_mask_of_separators(const uint8_t* at)
     uint64_t rf_mask_of_special(const uint8_t* at)
+    uint64_t rf_mask_of_special_in_rule(const uint8_t* at)
     uint8_t rf_hash_pair(uint8_t first, uint8_t second)
     uint64_t rf_mask_of_needles(const uint8_t* at, const uint8_t* singles, const uint8_t* pairs)
     uint64_t rf_mask_of_changing(const uint8_t* at)

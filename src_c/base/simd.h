@@ -298,6 +298,13 @@ static inline uint64_t rf_mask_of_special(const uint8_t *at) {
     return rf_mask(rf_special_bytes(rf_load16(at)));
 }
 
+/* The special bytes, less each star that does not follow one. Reads the byte before `at` too. */
+static inline uint64_t rf_mask_of_special_in_rule(const uint8_t *at) {
+    rf_bytes bytes = rf_load16(at);
+    rf_bytes lone_stars = rf_and_not(rf_equal(bytes, '*'), rf_equal(rf_load16(at - 1), '*'));
+    return rf_mask(rf_and_not(rf_special_bytes(bytes), lone_stars));
+}
+
 #define rf_hash_pair(first, second) ((uint8_t)((first) + 8 * (second)))
 
 /* The special bytes, the three `singles`, and each byte whose hash with the one before it is one of

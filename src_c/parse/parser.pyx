@@ -137,7 +137,10 @@ cdef bint _split_line(const LineReader* reader, Span line, RawRecord* record) no
     """Read a trimmed line as a key and a value, and return whether the key is known."""
     cdef const uint8_t* end = line.text + line.length
     cdef const uint8_t* key_end = line.text
-    cdef const uint8_t* value
+    cdef const uint8_t* value = _usual_value(reader, line.text, &record.kind)
+    if value != NULL and value <= end:
+        record.value = trim_line(value, end, reader.google)
+        return True
     while True:
         key_end = find_any(reader.text, key_end, end, c":", c":", c":" if reader.google else 0xEF)
         if key_end == end or key_end[0] == c":":
@@ -172,15 +175,23 @@ cdef bint _read_any_line(const LineReader* reader, Span line, RawRecord* record)
     return line.length and is_letter(line.text[0]) and _split_line(reader, line, record)
 
 
-cdef inline const uint8_t* end_of_plain(
-    const uint8_t* floor, const uint8_t* at, const uint8_t* end
-) noexcept nogil:
-    """Skip the bytes that normalising keeps: ordinary ones, single stars, and then one "$"."""
-    while True:
-        at = find_special(floor, at, end)
-        if at == end or at[0] != c"*" or (at + 1 < end and at[1] == c"*"):
-            return at + (at < end and at[0] == c"$")
-        at += 1
+cdef inline bint is_plain_value(const uint8_t* floor, Span value) noexcept nogil:
+    """True only if a line's value holds just ordinary bytes, single stars and a last "$".
+
+    Up to 32 bytes take no branch. It may read back to `floor`.
+    """
+    cdef const uint8_t* end = value.text + value.length
+    end -= (end - 1)[0] == c"$"
+    if rf_unlikely(end - floor <= 16):
+        return False
+    cdef const uint8_t* last = end - 16
+    cdef const uint8_t* at = min(value.text, last)
+    cdef size_t overlap = value.text - at
+    cdef uint64_t found = rf_mask_of_special_in_rule(at) | rf_mask_of_special_in_rule(last)
+    while rf_unlikely(at + 16 < last):
+        at += 16
+        found |= rf_mask_of_special_in_rule(at)
+    return overlap == 16 or found >> (overlap * RF_MASK_BITS) == 0
 
 
 cdef inline bint _has_word(const uint8_t* at, const char* word, size_t length) noexcept nogil:
@@ -224,7 +235,7 @@ cdef inline bint mentions(Span text, const char* word, size_t length) noexcept n
 cdef inline const uint8_t* _usual_value(
     const LineReader* reader, const uint8_t* line, Kind* kind
 ) noexcept nogil:
-    """Where the value starts, if the line opens with a common key and a colon; else NULL."""
+    """What follows the colon, if the line opens with a common key and a colon; else NULL."""
     if reader.end - line < 12:
         return NULL
     if _has_word(line, "disallow", 8) and line[8] == c":":
@@ -237,7 +248,7 @@ cdef inline const uint8_t* _usual_value(
         kind[0], line = SITEMAP, line + 8
     else:
         return NULL
-    return line + (line[0] == c" ")
+    return line
 
 
 cdef inline bint read_line(const LineReader* reader, Span line, RawRecord* record) noexcept nogil:
@@ -249,13 +260,12 @@ cdef inline bint read_line(const LineReader* reader, Span line, RawRecord* recor
     if not line.length or line.text[0] == c"#":
         return False
     cdef const uint8_t* value = _usual_value(reader, line.text, &record.kind)
-    if (
-        value == NULL or line.length > GOOGLE_MAX_LINE_BYTES
-        or end_of_plain(reader.text, value, end) < end
-    ):
-        return _read_any_line(reader, line, record)
-    record.value, record.is_plain = Span(value, end - value), True
-    return True
+    if value != NULL and line.length <= GOOGLE_MAX_LINE_BYTES:
+        value += value[0] == c" "
+        record.value, record.is_plain = Span(value, end - value), True
+        if is_plain_value(reader.text, record.value):
+            return True
+    return _read_any_line(reader, line, record)
 
 
 cdef inline bint next_record(LineReader* reader, RawRecord* record) noexcept nogil:

@@ -144,8 +144,7 @@ cdef inline bint may_start(const Pattern* pattern, uint64_t word) noexcept nogil
 
 
 cdef inline bint needs_rewriting(const Rules* rules, const RawRecord* record) noexcept nogil:
-    cdef const uint8_t* end = record.value.text + record.value.length
-    return not record.is_plain and end_of_plain(rules.source.text, record.value.text, end) < end
+    return not (record.is_plain or is_plain_value(rules.source.text, record.value))
 
 
 cdef inline Pattern* _next_pattern(Compiling* compiling) noexcept nogil:

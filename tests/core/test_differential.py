@@ -298,3 +298,20 @@ def test_any_number_of_lanes_with_an_escape_at_any_place(count):
     body = file_of([("Disallow", "/*ab$"), ("Allow", "/xxx*x~ab"), ("Disallow", "/x")])
     urls = [f"https://example.com/{'x' * size}%7Ea%62" for size in range(count)]
     assert_agrees(body, urls, engines=("dfa", "ranks"))
+
+
+@pytest.mark.parametrize("dialect", ["standard", "google"])
+@pytest.mark.parametrize("odd", ["*", "**", "$", "%61", "é", "#", " "])
+def test_an_odd_byte_is_found_at_every_place_in_a_rule(odd, dialect):
+    for length in range(52):
+        for at in range(length + 1):
+            head, tail = "/" + "a" * at, "a" * (length - at)
+            body = f"User-agent:*\nAllow:{head}a{tail}\nDisallow:{head}{odd}{tail}"
+            paths = [head + middle + tail for middle in ("", "a", "b", odd)]
+            assert_agrees(body, paths, dialect=dialect, engines=["scan"])
+
+
+def test_a_key_that_googles_limit_cuts_is_not_read():
+    for spaces in range(16650, 16665):
+        body = f"User-agent: *\n{' ' * spaces}Disallow: /\nSitemap: /map.xml\n"
+        assert_agrees(body, ["/a"], dialect="google")
