@@ -32,7 +32,7 @@ class MappedIndex(NamedTuple):
 
 
 class IndexFinder:
-    """Threads may share it. If they race, a file is only looked for or mapped twice."""
+    """Threads may share it. If they race, a file is only looked for twice."""
 
     def __init__(self, store: Store, dialect: Dialect) -> None:
         self._store, self._dialect = store, dialect
@@ -111,15 +111,23 @@ class IndexFinder:
         if is_large_job and (folder := cache_folder()):
             with suppress(OSError):
                 paths += [each.path for each in os.scandir(folder) if each.name.endswith(_SUFFIX)]
-        files, mapped = filter(None, map(self._open, paths)), self.mapped
+        files = filter(None, map(self._open, paths))
         for file in sorted(files, key=lambda each: -each.first[-1]):
-            if (mapped and file.state == mapped.file.state) or self._map(file):
+            if self._is_mapped(file):
+                return
+            if mapped := self._map(file):
+                # Another thread may have been quicker. Each mapping counts as memory in use.
+                if not self._is_mapped(file):
+                    self.mapped = mapped
                 return
         self.mapped = None
 
+    def _is_mapped(self, file: IndexFile) -> bool:
+        return (mapped := self.mapped) is not None and mapped.file.state == file.state
+
     def _map(self, file: IndexFile) -> MappedIndex | None:
         try:
-            self.mapped = mapped = MappedIndex(file.map(), file)
+            mapped = MappedIndex(file.map(), file)
         except ValueError:
             self._damaged.add(file.state)
             return None
@@ -135,7 +143,8 @@ class IndexFinder:
         file = self._open(path)
         if not file or file.first != self._store.read_stamp():
             return False
-        mapped = self._map(file)
+        if mapped := self._map(file):
+            self.mapped = mapped
         return bool(mapped and mapped.hosts.verify_whole())
 
     def _build(self, path: str, is_forced: bool = False) -> None:

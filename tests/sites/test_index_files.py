@@ -315,6 +315,29 @@ def test_the_index_of_a_private_store_is_private(store):
     assert os.stat(Sites.open(store).prepare()).st_mode & 0o777 == 0o600
 
 
+def test_threads_that_race_share_one_mapping(store, index, monkeypatch):
+    together, real_map = threading.Barrier(2, timeout=30), file.IndexFile.map
+    second_may_end, found = threading.Event(), []
+
+    def slow_map(self):
+        if together.wait():
+            second_may_end.wait(30)
+        return real_map(self)
+
+    def find():
+        found.append(shared.current("a stamp"))
+        second_may_end.set()
+
+    monkeypatch.setattr(file.IndexFile, "map", slow_map)
+    shared = Sites.open(store).searchers.finder
+    threads = [threading.Thread(target=find) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert found[0].hosts is found[1].hosts
+
+
 def test_threads_build_it_once(store, built):
     sites, found = Sites.open(store), []
     threads = [threading.Thread(target=lambda: found.append(judged(sites))) for _ in range(4)]
