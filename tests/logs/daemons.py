@@ -30,7 +30,7 @@ class Daemon:
         deadline = time.monotonic() + 30
         while not is_done():
             assert self.process.poll() is None, "the server stopped"
-            assert time.monotonic() < deadline
+            assert time.monotonic() < deadline, "the server did not listen or log in time"
             time.sleep(0.02)
 
     def send(self, request, logs=()):
@@ -89,6 +89,7 @@ def haproxy(folder, log, log_format, *directives):
     daemon = Daemon(folder)
     config = [
         f"global\nlog stdout format {log_format} local0",
+        "nbthread 1",  # A thread drops its line if another is still writing one.
         f"frontend web\nmode http\nlog global\ntimeout client 30s\nbind 127.0.0.1:{daemon.port}",
         "option dontlognull",
         *directives,
