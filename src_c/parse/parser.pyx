@@ -11,6 +11,7 @@ from libc.string cimport memchr
 cdef enum:
     GOOGLE_MAX_BODY_BYTES = 512000
     GOOGLE_MAX_LINE_BYTES = 16663
+    CACHE_LINES_AHEAD = 8  # Prefetched while a file is loaded (test_broad_crawl).
 
 cdef enum Kind:
     USER_AGENT
@@ -137,10 +138,7 @@ cdef bint _split_line(const LineReader* reader, Span line, RawRecord* record) no
     """Read a trimmed line as a key and a value, and return whether the key is known."""
     cdef const uint8_t* end = line.text + line.length
     cdef const uint8_t* key_end = line.text
-    cdef const uint8_t* value = _usual_value(reader, line.text, &record.kind)
-    if value != NULL and value <= end:
-        record.value = trim_line(value, end, reader.google)
-        return True
+    cdef const uint8_t* value
     while True:
         key_end = find_any(reader.text, key_end, end, c":", c":", c":" if reader.google else 0xEF)
         if key_end == end or key_end[0] == c":":
@@ -161,18 +159,17 @@ cdef bint _split_line(const LineReader* reader, Span line, RawRecord* record) no
     return record.kind != OTHER_LINE
 
 
-cdef bint _read_any_line(const LineReader* reader, Span line, RawRecord* record) noexcept nogil:
-    cdef const uint8_t* start = line.text
-    cdef const uint8_t* stop = find_any(reader.text, start, start + line.length, c"#", c"#", c"#")
+cdef Span _content_from(const LineReader* reader, Span line, const uint8_t* start) noexcept nogil:
+    """The line from `start` to any comment, trimmed. Google also cuts it at a NUL, or if long."""
+    cdef const uint8_t* end = line.text + line.length
+    cdef const uint8_t* stop = find_any(reader.text, start, end, c"#", c"#", c"#")
     cdef const uint8_t* nul
     if reader.google:
-        stop = start + min(stop - start, GOOGLE_MAX_LINE_BYTES)
+        stop = line.text + min(stop - line.text, GOOGLE_MAX_LINE_BYTES)
         nul = <const uint8_t*>memchr(start, 0, stop - start)
         if nul != NULL:
             stop = nul
-    line = trim_line(start, stop, reader.google)
-    record.is_plain = False
-    return line.length and is_letter(line.text[0]) and _split_line(reader, line, record)
+    return trim_line(start, stop, reader.google)
 
 
 cdef inline bint is_plain_value(const uint8_t* floor, Span value) noexcept nogil:
@@ -256,16 +253,17 @@ cdef inline bint read_line(const LineReader* reader, Span line, RawRecord* recor
 
     The fast path takes a line with a common key and no comment, escape or stray space.
     """
-    cdef const uint8_t* end = line.text + line.length
     if not line.length or line.text[0] == c"#":
         return False
     cdef const uint8_t* value = _usual_value(reader, line.text, &record.kind)
-    if value != NULL and line.length <= GOOGLE_MAX_LINE_BYTES:
-        value += value[0] == c" "
-        record.value, record.is_plain = Span(value, end - value), True
-        if is_plain_value(reader.text, record.value):
-            return True
-    return _read_any_line(reader, line, record)
+    if value == NULL:
+        line, record.is_plain = _content_from(reader, line, line.text), False
+        return line.length and is_letter(line.text[0]) and _split_line(reader, line, record)
+    value += value[0] == c" "
+    record.value, record.is_plain = Span(value, line.text + line.length - value), True
+    if line.length > GOOGLE_MAX_LINE_BYTES or not is_plain_value(reader.text, record.value):
+        record.value, record.is_plain = _content_from(reader, line, value), False
+    return True
 
 
 cdef inline bint next_record(LineReader* reader, RawRecord* record) noexcept nogil:
@@ -313,6 +311,7 @@ cdef inline void _skip_to_possible_agent(LineReader* reader) noexcept nogil:
     cdef uint64_t starts, doubtful
     cdef size_t lines = 0
     while reader.end - at >= 16:
+        rf_prefetch(at + 64 * CACHE_LINES_AHEAD)
         starts = rf_mask_of_line_starts(at)
         doubtful = starts & rf_mask_of_u_or_invisible(at)
         if doubtful:
@@ -331,11 +330,14 @@ cdef inline void _skip_to_possible_agent(LineReader* reader) noexcept nogil:
 
 cdef int document_index(RobotsDocument* document, Span text, bint google) noexcept nogil:
     """Index `text`, of under 4 GiB. Whatever the result, call `document_release` later."""
+    cdef size_t i
+    for i in range(CACHE_LINES_AHEAD):
+        rf_prefetch(text.text + 64 * (i + 1))
     document[0] = RobotsDocument(text, Buffer(NULL, 0, 0), google)
     cdef LineReader reader = read_document(document)
     cdef RawRecord record
     cdef AgentLine* agent
-    cdef size_t group_start = 0, i
+    cdef size_t group_start = 0
     cdef uint32_t rules_end
     cdef bint has_rules = False
     while True:
