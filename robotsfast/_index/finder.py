@@ -15,6 +15,7 @@ from robotsfast._errors import InputError, TooLargeError
 from robotsfast._index.file import IndexFile, write_index
 from robotsfast._io.cache import cache_folder, trim_cache
 from robotsfast._io.databases import open_file
+from robotsfast._io.forks import ForkLock
 from robotsfast._io.threads import importing, stop_if_abandoned
 from robotsfast._store.store import Store
 from robotsfast._types import Dialect
@@ -39,6 +40,7 @@ class IndexFinder:
         # A store may be a link, as in a download cache, with its index beside the link or the file.
         self._beside = list({path + _SUFFIX: None for path in (store.given_path, store.path)})
         self.mapped: MappedIndex | None = None
+        self._mapping = ForkLock()  # No other lock may be taken while it is held.
         self._stamp: object = None  # The store's stamp when `mapped` was last checked.
         self._damaged: set[tuple[int, ...]] = set()
         self._loaded = 0
@@ -113,21 +115,14 @@ class IndexFinder:
                 paths += [each.path for each in os.scandir(folder) if each.name.endswith(_SUFFIX)]
         files = filter(None, map(self._open, paths))
         for file in sorted(files, key=lambda each: -each.first[-1]):
-            if self._is_mapped(file):
-                return
-            if mapped := self._map(file):
-                # Another thread may have been quicker. Each mapping counts as memory in use.
-                if not self._is_mapped(file):
-                    self.mapped = mapped
-                return
+            with self._mapping.lock:  # Each mapping counts as memory in use, so threads share one.
+                if ((mapped := self.mapped) and mapped.file.state == file.state) or self._map(file):
+                    return
         self.mapped = None
-
-    def _is_mapped(self, file: IndexFile) -> bool:
-        return (mapped := self.mapped) is not None and mapped.file.state == file.state
 
     def _map(self, file: IndexFile) -> MappedIndex | None:
         try:
-            mapped = MappedIndex(file.map(), file)
+            mapped = self.mapped = MappedIndex(file.map(), file)
         except ValueError:
             self._damaged.add(file.state)
             return None
@@ -143,8 +138,7 @@ class IndexFinder:
         file = self._open(path)
         if not file or file.first != self._store.read_stamp():
             return False
-        if mapped := self._map(file):
-            self.mapped = mapped
+        mapped = self._map(file)
         return bool(mapped and mapped.hosts.verify_whole())
 
     def _build(self, path: str, is_forced: bool = False) -> None:

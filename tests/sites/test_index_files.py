@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 from random import Random
@@ -316,17 +317,15 @@ def test_the_index_of_a_private_store_is_private(store):
 
 
 def test_threads_that_race_share_one_mapping(store, index, monkeypatch):
-    together, real_map = threading.Barrier(2, timeout=30), file.IndexFile.map
-    second_may_end, found = threading.Event(), []
+    real_map, mapped, found = file.IndexFile.map, [], []
 
     def slow_map(self):
-        if together.wait():
-            second_may_end.wait(30)
+        mapped.append(self)
+        time.sleep(0.1)
         return real_map(self)
 
     def find():
         found.append(shared.current("a stamp"))
-        second_may_end.set()
 
     monkeypatch.setattr(file.IndexFile, "map", slow_map)
     shared = Sites.open(store).searchers.finder
@@ -336,6 +335,7 @@ def test_threads_that_race_share_one_mapping(store, index, monkeypatch):
     for thread in threads:
         thread.join()
     assert found[0].hosts is found[1].hosts
+    assert len(mapped) == 1
 
 
 def test_threads_build_it_once(store, built):
