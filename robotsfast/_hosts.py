@@ -1,11 +1,13 @@
 """The ASCII spelling of a host that holds Unicode or percent-escapes, or is an IPv6 address."""
 
+from functools import lru_cache
 from ipaddress import IPv6Address
 from urllib.parse import unquote_to_bytes
 
 import idna
 
 
+@lru_cache(maxsize=1 << 13)  # It takes as long as judging a hundred URLs.
 def ascii_host(host: bytes) -> bytes:
     """`host` as a browser would look it up; empty if it cannot be one."""
     try:
