@@ -239,8 +239,11 @@ class Rows(Spans):
     def select(self, codes: Buffer, wanted: int) -> bytes:
         """The lines whose byte in `codes` is `wanted`, unchanged and with their line ends."""
 
-    def extend(self, kept: Buffer, indexes: Buffer, additions: list[bytes]) -> bytes:
-        """The lines whose byte in `kept` is not 0, each with `additions[index]` before its end."""
+    def extend(self, kept: Buffer, indexes: Buffer, additions: list[bytes], is_json: bool) -> bytes:
+        """The lines whose byte in `kept` is not 0, each with `additions[index]` before its end.
+
+        With `is_json`, each line ends in an object, and each addition is a comma and more members.
+        """
 
 @final
 class Lines(Rows):

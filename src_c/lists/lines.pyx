@@ -14,6 +14,17 @@ cdef inline bint _is_blank(Span line) noexcept nogil:
     return True
 
 
+cdef inline void _place_in_object(Span* line, Span* members) noexcept nogil:
+    """Cut a line before its last brace. If the object is empty, drop the members' comma."""
+    while line.length:
+        line.length -= 1
+        if line.text[line.length] == c"}":
+            break
+    cdef Span start = trim_span(line[0])
+    if members.length and start.length and start.text[start.length - 1] == c"{":
+        members[0] = Span(members.text + 1, members.length - 1)
+
+
 cdef class Spans:
     """Strings in other objects' memory, which bulk calls read in place."""
 
@@ -118,8 +129,13 @@ cdef class Rows(Spans):
             size += stretch.length
         return size
 
-    def extend(self, const uint8_t[::1] kept, const int32_t[::1] indexes, list additions):
-        """The lines whose byte in `kept` is not 0, each with `additions[index]` before its end."""
+    def extend(
+        self, const uint8_t[::1] kept, const int32_t[::1] indexes, list additions, bint is_json
+    ):
+        """The lines whose byte in `kept` is not 0, each with `additions[index]` before its end.
+
+        With `is_json`, each line ends in an object, and each addition is a comma and more members.
+        """
         cdef Buffer out = Buffer(NULL, 0, 0)
         cdef Span line, added
         cdef Py_ssize_t i
@@ -136,6 +152,8 @@ cdef class Rows(Spans):
                 if type(additions[indexes[i]]) is not bytes:
                     raise TypeError("additions must be bytes")
                 line, added = self.line(i), span_of(<bytes>additions[indexes[i]])
+                if is_json:
+                    _place_in_object(&line, &added)
                 end_length = self._after(i) - line.text - line.length
                 at = <uint8_t*>buffer_push(&out, line.length + added.length + end_length)
                 if at == NULL:

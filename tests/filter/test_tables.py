@@ -197,6 +197,16 @@ def test_a_nested_json_key(sift, key):
     assert annotated[1] == records[1] | added
 
 
+@pytest.mark.parametrize("row", ["{}", " { \t} ", '{"a": "{"}', '{"a": {}}\t', '{"a": "}" }'])
+def test_evidence_goes_last_in_a_json_object(sift, row):
+    text = f'{{"url": "{YES}"}}\r\n{row}\r\n'
+    annotated = sift(text, suffix=".jsonl", annotate=True).splitlines(keepends=True)[1]
+    members, _, end = row.rpartition("}")
+    assert annotated.startswith(members)
+    assert annotated.endswith(f'"robots_fetched_at":null}}{end}\r\n')
+    assert list(json.loads(annotated)) == [*json.loads(row), *evidence_columns(has_sites=False)]
+
+
 @pytest.mark.parametrize("line", ['{"url": "/a"', '{"url": "/a"} {"url": "/no"}', "[1]"])
 def test_a_broken_json_line_is_placed(sift, line):
     with pytest.raises(InputError, match="line 100001: "):

@@ -58,6 +58,8 @@ class RowSource:
     doubtful_separator = b""
     # Whether a URL that is not UTF-8 is an error, as it is unless the user named an encoding.
     checks_utf8 = False
+    # Whether evidence goes inside the JSON object that ends each row.
+    _is_json = False
 
     def __init__(self, name: str, blocks: Iterator[bytes], *, is_empty: bool = False) -> None:
         self.name = name
@@ -95,7 +97,7 @@ class RowSource:
             return rows.select(kept, 1)
         added, indexes = spelled_evidence(evidence, self._spell, self._spell_plain)
         if self._extends_plainly(rows):
-            return rows.extend(kept, indexes, added)
+            return rows.extend(kept, indexes, added, self._is_json)
         row_added = map(added.__getitem__, compress(indexes, kept))
         return b"".join(map(self._extend, compress(rows.with_ends(), kept), row_added))
 
