@@ -28,6 +28,7 @@ cdef extern from "base/simd.h" nogil:
     uint64_t rf_bitmap_of(const uint8_t* at, uint8_t a, uint8_t b, uint8_t c)
     void rf_sum_products(const uint8_t* at, size_t length, const uint8_t* key, uint64_t* sums)
     bint rf_has_parts(const uint8_t* at, size_t second, size_t third, const uint8_t* parts)
+    uint64_t rf_swap_bytes(uint64_t word)
     unsigned rf_count_marked(uint64_t mask)
     uint64_t rf_bitmap_of_words(const uint8_t* at, const char* a, const char* b, size_t last)
     uint64_t rf_mask_of_line_starts(const uint8_t* at)

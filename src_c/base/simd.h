@@ -45,6 +45,7 @@ typedef __m128i rf_bytes;
 
 #ifdef _MSC_VER
 #include <intrin.h>
+#include <stdlib.h>
 static inline unsigned rf_lowest_bit(uint64_t word) {
     unsigned long index;
     _BitScanForward64(&index, word);
@@ -57,6 +58,7 @@ static inline unsigned rf_highest_bit(uint64_t word) {
 }
 #define rf_fold_multiply(a, b) (__umulh(a, b) ^ (uint64_t)(a) * (b))
 #define rf_atomic_add(counter, amount) (_InterlockedExchangeAdd64(counter, amount) + (amount))
+#define rf_swap_bytes(word) _byteswap_uint64(word)
 #define rf_prefetch(at) ((void)(at))
 #define rf_unlikely(condition) (condition)
 #else
@@ -67,6 +69,7 @@ static inline uint64_t rf_fold_multiply(uint64_t a, uint64_t b) {
     return (uint64_t)(product >> 64) ^ (uint64_t)product;
 }
 #define rf_atomic_add(counter, amount) __atomic_add_fetch(counter, amount, __ATOMIC_RELAXED)
+#define rf_swap_bytes(word) __builtin_bswap64(word)
 /* Without the asm, GCC takes a function that only prefetches to have no effect, and drops it. */
 static inline void rf_prefetch(const void *at) {
     __builtin_prefetch(at);

@@ -262,6 +262,9 @@ def test_iis_writes_a_space_in_a_path_as_a_plus(scan):
         ("203.0.113.9", "198.51.100.1", "203.0.113.9"),
         ("::ffff:127.0.0.1", "[2001:db8::1]:5000", "2001:db8::1"),
         ("172.70.1.1", "203.0.113.9", "203.0.113.9"),  # Cloudflare
+        ("172.16.0.0", "172.15.255.255, 172.31.255.255", "172.15.255.255"),  # a range's ends
+        ("10.0.0.5", "203.0.113.9, 172.32.0.0", "172.32.0.0"),
+        ("fc00::", "2a06:98c8::, 2a06:98c7:ffff:ffff:ffff:ffff:ffff:ffff", "2a06:98c8::"),
         ("unix:", "203.0.113.9, 172.70.1.1", "203.0.113.9"),
         ("10.0.0.5", "192.168.1.20, 10.0.0.2", "192.168.1.20"),
         ("10.0.0.5", "10.0.0.9:8080", "10.0.0.5"),  # an upstream
@@ -273,6 +276,13 @@ def test_the_client_is_behind_our_own_proxies(peer, forwarded, client):
     keyed = {"remote_addr": peer, "x_forwarded_for": forwarded, "uri": "/", "ua": "Bot"}
     found = split(f'{line(ip=peer)} "{forwarded}"\n{json.dumps(keyed)}')
     assert [record["ip"] for record in found] == [client, client]
+
+
+@pytest.mark.parametrize("name", ["crawl-192-0-2-7.example.com", "localhost", "gateway"])
+@pytest.mark.parametrize("last_fields", ["", ' "-" 0.003'])
+def test_a_client_logged_by_its_name_is_not_the_site(name, last_fields):
+    [record] = split(line(ip=name) + last_fields)
+    assert (record["ip"], record["host"]) == (name, None)
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,12 @@ cdef struct AddressCacheEntry:
     uint32_t client
 
 
+cdef inline AddressCacheEntry* log_near_entry(const HashTable* cache, uint64_t key) noexcept nogil:
+    """The key's home if it is there, or else the next slot. A branch would be unpredictable."""
+    cdef AddressCacheEntry* slots = <AddressCacheEntry*>cache.slots
+    return &slots[key + (slots[key & cache.mask].hash != key) & cache.mask]
+
+
 cdef inline void log_cut_to_network(const uint64_t* address, uint64_t* network) noexcept nogil:
     cdef bint is_ipv4 = address[0] == 0 and <uint32_t>address[1] == 0xFFFF0000U
     network[0] = address[0] & 0xFFFFFFFFFFFFULL
@@ -179,6 +185,7 @@ cdef class LogClients:
     cdef HashTable address_cache  # AddressCacheEntry
     cdef readonly int64_t referred  # requests
     cdef uint64_t[LOG_SEEN_PLACES] seen  # Each client's targets; see `log_is_new`.
+    cdef RequestList counted  # The batch's requests of browsers and tools that have a client.
     cdef uint8_t* forgotten  # Owned; NULL until the table is first full.
 
     def __cinit__(self):
@@ -203,23 +210,36 @@ cdef class LogClients:
     cdef inline size_t size(self) noexcept nogil:
         return self.count
 
-    cdef inline AddressCacheEntry* locate(
-        self, Request* request, const Request* later
-    ) noexcept nogil:
-        """Set a request's client, valid until `make_room`, and return its cache entry.
+    cdef int locate(self, Request* requests, size_t count) noexcept nogil:
+        """Set each request's client, note which bots it runs, and fill `counted`.
 
-        The client is NULL if the log has no address. The result is NULL if memory runs out.
+        A client is valid until `make_room`. It is NULL if the log has no address.
         """
-        cdef AddressCacheEntry* slots = <AddressCacheEntry*>self.address_cache.slots
-        cdef uint64_t key = request.record.ip_hash, mask = self.address_cache.mask
-        # Probe the second slot without a branch, which would be unpredictable.
-        cdef AddressCacheEntry* slot = &slots[key + (slots[key & mask].hash != key) & mask]
-        if rf_unlikely(slot.hash != key):
-            slot = self.find_or_cache(request.record, later.record)
-            if slot == NULL:
-                return NULL
-        request.client = self.at(slot.client // 4 - 1) if slot.client >= 4 else NULL
-        return slot
+        cdef const LogRecord* record
+        cdef AddressCacheEntry* slot
+        cdef size_t i, kept = 0, without_address = 0
+        cdef bint is_bot
+        for i in range(count):
+            record = requests[min(i + 2 * LOG_AHEAD, count - 1)].record
+            log_prefetch_slot(&self.address_cache, record.ip_hash)
+            record = requests[i].record
+            slot = log_near_entry(&self.address_cache, record.ip_hash)
+            if rf_unlikely(slot.hash != record.ip_hash):
+                slot = self.find_or_cache(record, requests[min(i + LOG_AHEAD, count - 1)].record)
+                if slot == NULL:
+                    return NO_MEMORY
+            requests[i].client = self.at(slot.client // 4 - 1) if slot.client >= 4 else NULL
+            without_address += slot.client < 4
+            is_bot = record.bot >= 0
+            kept = log_list_if(&self.counted, kept, &requests[i], (slot.client >= 4) & (
+                (not is_bot) | (record.traits & LOG_IS_TOOL != 0)
+            ))
+            slot.bots |= <uint32_t>is_bot << <uint32_t>record.bot % 32
+            slot.client |= (record.is_relayed & is_bot) << 1
+            slot.client |= record.traits & LOG_IS_PROTECTED != 0
+        self.without_address += without_address
+        log_end_list(&self.counted, kept)
+        return 0
 
     cdef AddressCacheEntry* find_or_cache(
         self, const LogRecord* record, const LogRecord* later
@@ -247,46 +267,17 @@ cdef class LogClients:
             slot.client = 4 * (number + 1)
         return slot
 
-    cdef inline int count_bot(self, Request** requests, bint is_search_bot) noexcept nogil:
-        """Count `requests[0]`. The later ones are only prefetched."""
-        cdef const LogRecord* record = requests[0].record
-        log_prefetch_slot(
-            &self.address_cache, log_request_ahead(requests, 2 * LOG_AHEAD).record.ip_hash
-        )
-        cdef AddressCacheEntry* slot = self.locate(requests[0], requests[LOG_AHEAD])
-        if slot == NULL:
-            return NO_MEMORY
-        slot.bots |= 1U << <uint32_t>record.bot % 32
-        slot.client |= record.is_relayed << 1 | is_search_bot
-        self.without_address += requests[0].client == NULL
-        return 0
-
-    cdef int locate_browsers(self, RequestList* some) noexcept nogil:
-        """Set each request's client, and drop the requests that have none."""
-        cdef Request** requests = some.items
-        cdef size_t i, kept = 0
-        for i in range(some.count):
-            log_prefetch_slot(
-                &self.address_cache, log_request_ahead(requests + i, 2 * LOG_AHEAD).record.ip_hash
-            )
-            if self.locate(requests[i], requests[i + LOG_AHEAD]) == NULL:
-                return NO_MEMORY
-            self.without_address += (requests[i].client == NULL) & (requests[i].record.bot < 0)
-            kept = log_list_if(some, kept, requests[i], requests[i].client != NULL)
-        log_end_list(some, kept)
-        return 0
-
-    cdef int count_browsers(self, RequestList* some) noexcept nogil:
-        """Count the requests of browsers and tools. Only those still in doubt stay on the list."""
-        cdef Request** requests = some.items
+    cdef int count_browsers(self) noexcept nogil:
+        """Count the requests in `counted`. Only those still in doubt stay on it."""
+        cdef Request** requests = self.counted.items
         cdef const Request* later
         cdef size_t i, start = 0, kept = 0
-        cdef int status = self.locate_browsers(some)
-        for i in range(0 if status else some.count):
+        cdef int status = 0
+        for i in range(self.counted.count):
             later = log_request_ahead(requests + i, LOG_AHEAD)
             log_prefetch_client(later.client, 0)
             log_prefetch_client(later.client, later.record.status != 200)
-            kept = log_list_if(some, kept, requests[i], self.count_signs(requests[i]))
+            kept = log_list_if(&self.counted, kept, requests[i], self.count_signs(requests[i]))
         while start < kept:
             status |= self.count_in_doubt(requests + start, min(kept - start, <size_t>LOG_STAGE))
             start += LOG_STAGE
@@ -331,6 +322,8 @@ cdef class LogClients:
         for i in range(count):
             rf_touch(&requests[i].client.hash)
             rf_touch(requests[i].record.target.text)
+            rf_touch(requests[i].record.target.text + LOG_PADDING - 1)
+            rf_touch(&requests[i].record.host)
         for i in range(count):
             record = requests[i].record
             resources[i] = log_resource(record)

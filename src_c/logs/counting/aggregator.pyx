@@ -97,8 +97,7 @@ cdef class LogAggregator:
     cdef LogSums[1001] statuses  # by the status, plus 1
     cdef LogHours hours
     cdef LogDelays delays
-    # Of the current batch. `of_browsers` also gets the requests of tools.
-    cdef RequestList of_bots, of_browsers, decided, offences, delayed
+    cdef RequestList of_bots, decided, offences, delayed  # Of the current batch.
 
     def __cinit__(
         self, LogAgents agents not None, bint has_many_sites, LogIdentities identities not None,
@@ -189,12 +188,11 @@ cdef class LogAggregator:
             for i in range(count if count and self.evaluator.batch.with_host else 0):
                 rf_prefetch(&requests[min(i + LOG_AHEAD, count - 1)].record.host)
                 status |= self.count_host(&requests[i], &latest)
-            status = status or (
-                self.clients.make_room() or self.count_all(requests, count) or self.count_bots()
-            )
+            status = status or self.count_all(requests, count) or self.count_bots()
             if not (status or self.evaluator.is_survey):
                 status = (
-                    self.clients.count_browsers(&self.of_browsers)
+                    self.clients.make_room() or self.clients.locate(requests, count)
+                    or self.clients.count_browsers()
                     or self.count_rules() or self.count_offences() or self.count_delays()
                 )
         check_memory(status)
@@ -204,13 +202,12 @@ cdef class LogAggregator:
         cdef const Request* end = request + count
         cdef const LogRecord* record
         cdef LogHour* hour = NULL
-        cdef size_t bots = 0, browsers = 0, decided = 0, without_header = 0, served = 0
+        cdef size_t bots = 0, decided = 0, without_header = 0, served = 0
         cdef bint is_bot
         while request < end:
             record = request.record
             is_bot = record.bot >= 0
             bots = log_list_if(&self.of_bots, bots, request, is_bot)
-            browsers = log_list_if(&self.of_browsers, browsers, request, not is_bot)
             decided = log_list_if(&self.decided, decided, request, record.rule_line != 0)
             without_header += record.agent_hash == 0
             served += log_is_served(record.status) | (record.status < 0)
@@ -224,7 +221,6 @@ cdef class LogAggregator:
                 hour.browsers_disallowed += (request.decision == DECIDED_DISALLOW) & (not is_bot)
             request += 1
         log_end_list(&self.of_bots, bots)
-        self.of_browsers.count = browsers
         log_end_list(&self.decided, decided)
         self.remarks.without_header += without_header
         self.remarks.served += served
@@ -285,12 +281,12 @@ cdef class LogAggregator:
         cdef const LogBot* bot
         cdef LogCounts* counts
         cdef LogHour* hour
-        cdef size_t i, decision, offences = 0, delayed = 0, browsers = self.of_browsers.count
+        cdef size_t i, decision, offences = 0, delayed = 0
         cdef bint is_impostor, is_violation, is_bound, is_shut_out
         cdef LogTimeline* excuse
         cdef int status = 0
         for i in range(self.of_bots.count):
-            request = self.of_bots.items[i]
+            request = log_request_ahead(&self.of_bots.items[i], 0)
             record, decision, bot = request.record, request.decision, self.bot(request.record.bot)
             if bot.proof.ranges.length or bot.proof.dns_owner:
                 record.identity = self.identities.of(record, &bot.proof)
@@ -328,10 +324,9 @@ cdef class LogAggregator:
             offences = log_list_if(
                 &self.offences, offences, request, is_violation | is_impostor | is_shut_out
             )
-            browsers = log_list_if(&self.of_browsers, browsers, request, bot.is_tool)
             counts.delay = max(counts.delay, request.delay)
-            status |= self.clients.count_bot(
-                &self.of_bots.items[i], bot.is_protected & (not is_impostor)
+            record.traits |= (
+                bot.is_tool * LOG_IS_TOOL | (bot.is_protected > is_impostor) * LOG_IS_PROTECTED
             )
             if record.time != LOG_NO_TIME:
                 hour = log_hour(&self.hours, record.time)
@@ -345,7 +340,6 @@ cdef class LogAggregator:
                 )
             if decision >= DECIDED_DISALLOW:
                 status |= self.rank_in_file(BY_FILE, request, 0)
-        log_end_list(&self.of_browsers, browsers)
         log_end_list(&self.offences, offences)
         log_end_list(&self.delayed, delayed)
         return status

@@ -48,7 +48,7 @@ cdef inline size_t log_list_if(
     return count + <size_t>is_wanted
 
 
-cdef inline const Request* log_request_ahead(Request** requests, size_t distance) noexcept nogil:
+cdef inline Request* log_request_ahead(Request** requests, size_t distance) noexcept nogil:
     """The request `distance` places on. Also prefetches later requests and their records."""
     rf_prefetch(requests[distance + LOG_AHEAD])
     rf_prefetch(requests[distance + LOG_AHEAD // 2].record)

@@ -1,7 +1,7 @@
 # Network addresses and host names in a log line.
 
 from libc.stdint cimport UINT64_MAX, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memmove, memset
+from libc.string cimport memmove, memset
 
 
 cdef inline bint log_ipv4(const uint8_t* at, const uint8_t* end, uint8_t* out) noexcept nogil:
@@ -139,16 +139,23 @@ cdef bint log_is_site_name(Span word) noexcept nogil:
     return label > word.text or (word.length == 9 and log_starts(word, b"localhost", 9))
 
 
+cdef inline bint log_precedes(const uint8_t* address, const uint8_t* other) noexcept nogil:
+    cdef uint64_t word = rf_load8(address), other_word = rf_load8(other)
+    if word == other_word:
+        word, other_word = rf_load8(address + 8), rf_load8(other + 8)
+    return rf_swap_bytes(word) < rf_swap_bytes(other_word)
+
+
 cdef bint log_in_ranges(Span ranges, const uint8_t* address) noexcept nogil:
     """`ranges` holds sorted, disjoint pairs of a first and a last address, of 16 bytes each."""
     cdef size_t middle, low = 0, high = ranges.length // 32
     while low < high:
         middle = (low + high) // 2
-        if memcmp(ranges.text + 32 * middle + 16, address, 16) < 0:
+        if log_precedes(ranges.text + 32 * middle + 16, address):
             low = middle + 1
         else:
             high = middle
-    return low < ranges.length // 32 and memcmp(ranges.text + 32 * low, address, 16) <= 0
+    return low < ranges.length // 32 and not log_precedes(address, ranges.text + 32 * low)
 
 
 cdef Span log_client_behind(Span forwarded, Span client, Span proxies) noexcept nogil:
@@ -166,7 +173,7 @@ cdef Span log_client_behind(Span forwarded, Span client, Span proxies) noexcept 
     cdef bint is_upstream = log_has(forwarded, c":") and log_has(forwarded, c".")
     cdef Span[2] lists = [forwarded, client]
     cdef int i
-    for i in range(2):
+    for i in range(2 if rest.length else 1):  # A lone peer was just ruled out.
         while lists[i].length:
             entry = log_next_address(&lists[i])
             if not log_address(entry, address):

@@ -9,7 +9,7 @@ cdef enum:
     LOG_BATCH_RECORDS = 16384
     LOG_SAMPLE_RECORDS = 256
     LOG_RECORDS_AHEAD = 12  # test_parquet
-    LOG_SLACK_BYTES = 2 * LOG_SENTINEL_BYTES  # after the text
+    LOG_SLACK_BYTES = LOG_BITMAP_STEP + 2 * LOG_SENTINEL_BYTES  # after the text
     LOG_ROWS_SPARE_BYTES = 2 << 20  # A round of rows ends once it has written so much text.
     LOG_LINES_AHEAD = 64  # Lines found in one pass: few enough to be in cache when they are split.
 
@@ -225,11 +225,12 @@ cdef class LogBatch:
         cdef LogBitmap* bitmap = &self.bitmap
         cdef size_t at = self.position, following, with_host = 0
         cdef int32_t line = self.lines
+        bitmap.scanned = max(bitmap.scanned, at // 64 * 64)
         while record < end and at < bitmap.size and (
             is_digit(bitmap.text[at]) or is_letter(bitmap.text[at])
         ):
-            if rf_unlikely(at + LOG_BITMAP_AHEAD > bitmap.scanned):
-                log_extend_bitmap(bitmap, at)
+            while bitmap.scanned < min(at + LOG_BITMAP_AHEAD, bitmap.size):
+                log_extend_bitmap(bitmap)
             following = log_read_fast(bitmap, at, record, &self.reader.context)
             if following == 0:
                 break

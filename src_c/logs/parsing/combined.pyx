@@ -120,6 +120,9 @@ cdef bint log_split_client(Span rest, Span* fields) noexcept nogil:
         is_address and log_has(word, c".") and log_has(word, c":") and word.text[0] != c":"
         and not log_starts(rest, b"- ", 2)
     ):
+        if log_starts(rest, b"- - [", 5):  # The client is logged by its host name.
+            fields[LOG_CLIENT] = word
+            return True
         fields[LOG_HOST], word = word, log_take_word(&rest)
         is_address = log_is_address(word)
     if not is_address:
@@ -182,9 +185,9 @@ cdef void log_search_forwarded(Span line, Span* fields, Span proxies) noexcept n
     if mark == NULL or log_end(line) - mark <= 8:  # There is no room for an address.
         return
     cdef Span rest = log_span(mark + 1, log_end(line))
-    if not (log_address(peer, address) and log_in_ranges(proxies, address)):
-        return
     if log_is_address(fields[LOG_FORWARDED]):
+        return
+    if not (log_address(peer, address) and log_in_ranges(proxies, address)):
         return
     while rest.length:
         word = log_take_word(&rest)

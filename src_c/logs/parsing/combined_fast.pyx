@@ -21,11 +21,13 @@ cdef extern from *:
 
 cdef enum:
     LOG_BITMAP_AHEAD = 2048  # A longer line may miss the fast path.
+    # About a line, so that this vector work overlaps a line's scalar work (test_beside_dataframes).
+    LOG_BITMAP_STEP = 256
     # This many bits are set after the scanned part, so that every search ends.
     LOG_SENTINEL_BYTES = 192
 
 
-# `text` is followed by twice LOG_SENTINEL_BYTES readable bytes, and `bits` has room for them all.
+# `text` is followed by LOG_SLACK_BYTES readable bytes, and `bits` has room for them all.
 cdef struct LogBitmap:
     const uint8_t* text
     size_t size
@@ -33,15 +35,15 @@ cdef struct LogBitmap:
     size_t scanned  # Bytes are scanned just before they are needed, to stay in cache.
 
 
-cdef void log_extend_bitmap(LogBitmap* bitmap, size_t start) noexcept nogil:
-    cdef const uint8_t* text = bitmap.text
-    cdef uint64_t* bits = bitmap.bits
-    cdef size_t word, stop = (min(start + 2 * LOG_BITMAP_AHEAD, bitmap.size) + 63) // 64
-    for word in range(max(bitmap.scanned, start) // 64, stop):
+cdef inline void log_extend_bitmap(LogBitmap* bitmap) noexcept nogil:
+    cdef const uint8_t* text = bitmap.text + bitmap.scanned
+    cdef uint64_t* bits = bitmap.bits + bitmap.scanned // 64
+    cdef size_t word
+    for word in range(LOG_BITMAP_STEP // 64):
         rf_prefetch(text + 64 * word + 2 * LOG_BITMAP_AHEAD)
         bits[word] = rf_bitmap_of_marks(text + 64 * word)
-    memset(bits + stop, 0xFF, LOG_SENTINEL_BYTES // 8)
-    bitmap.scanned = 64 * stop
+    memset(bits + LOG_BITMAP_STEP // 64, 0xFF, LOG_SENTINEL_BYTES // 8)
+    bitmap.scanned += LOG_BITMAP_STEP
 
 
 cdef inline size_t log_near_stop(const uint8_t* bits, size_t at) noexcept nogil:

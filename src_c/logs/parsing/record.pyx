@@ -62,11 +62,14 @@ cdef enum LogScheme:
     LOG_HTTPS
 
 
-# What counting needs of a record's last two cache lines, and of its text.
+# What counting needs of a record's last two cache lines, its text and its bot.
 cdef enum:
     LOG_IS_READ = 1  # A GET or a HEAD. A request with no logged method is taken for one.
     LOG_HAS_USER = 2
     LOG_HAS_REFERER = 4
+    # These two are set once its bot is known.
+    LOG_IS_TOOL = 8
+    LOG_IS_PROTECTED = 16  # Its address is never blocked.
 
 
 # Three cache lines. Evaluating and counting mostly read the first, and seldom the last.
