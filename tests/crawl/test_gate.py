@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 from itertools import pairwise
 
+import httpx
 import pytest
 from yarl import URL
 
@@ -23,7 +24,7 @@ from robotsfast.crawl._limiter import RateLimiter
 from robotsfast.sites import Answer, Store
 from tests.servers import mock_resolver, redirect, refusing, serving
 from tests.support import ROOT
-from tests.test_docs import blocks
+from tests.test_docs import blocks, fenced
 
 RULES = "User-agent: *\nDisallow: /private\n"
 LOCAL = Fetcher("examplebot/1.0", allow_private=True)
@@ -689,6 +690,24 @@ def test_the_recipe_in_the_docs(site):
     assert asyncio.run(names["crawl"](gate, urls)) == [b"a", None, None, b"a", None]
     assert sorted(site.paths) == ["/a", "/a", "/b", "/moved", "/robots.txt"]
     assert times[1] - start >= 0.29
+
+
+def test_the_recipe_for_httpx(site):
+    page = (ROOT / "docs" / "crawling.md").read_text(encoding="utf-8")
+    exec(next(block for block in fenced(page, "python") if "httpx" in block), names := {})
+    site.pages |= {"/robots.txt": RULES, "/a": "a", "/b": redirect("/a")}
+    site.pages["/moved"] = redirect("/private")
+
+    async def get(path):
+        async with names["polite_client"](gate) as client:
+            return (await client.get(site.url + path)).text
+
+    gate = Gate("examplebot", fetcher=LOCAL)
+    assert asyncio.run(get("/b")) == "a"
+    for path in "/private", "/moved":
+        with pytest.raises(httpx.RequestError, match="Disallow: /private"):
+            asyncio.run(get(path))
+    assert site.paths == ["/robots.txt", "/b", "/a", "/moved"]
 
 
 # Memory
