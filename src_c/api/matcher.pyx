@@ -354,10 +354,10 @@ cdef class Matcher:
                 prefetch_two_lines(urls[left[min(done + i + PREFETCH_AHEAD, total - 1)]])
                 item = urls[left[done + i]]
                 if not read_text(<object>item, &spans[i], &encoded):
-                    size = SHORT_LIST_BYTES + 1
+                    count = i  # There may be room for it in the next block.
                     break
                 size += spans[i].length
-            if size > SHORT_LIST_BYTES:
+            if not count or size > SHORT_LIST_BYTES:
                 break
             upcoming.next = <const void**>urls + left[done + count - 1] + 1
             status = search_many(searcher, &spans[0], count, verdict_only, found, upcoming, True)

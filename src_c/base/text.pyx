@@ -3,7 +3,8 @@
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
+from libc.string cimport memcpy
 
 cdef extern from "Python.h":
     ctypedef struct PyASCIIObject:
@@ -14,7 +15,6 @@ cdef extern from "Python.h":
     int PyUnicode_KIND(object text)
     void* PyUnicode_DATA(object text)
     Py_ssize_t PyUnicode_GET_LENGTH(object text)
-    uint32_t PyUnicode_READ(int kind, const void* data, Py_ssize_t index) nogil
 
 # Accessors that need no GIL. The object must be immutable, and kept alive by something else.
 cdef extern from "Python.h" nogil:
@@ -23,8 +23,57 @@ cdef extern from "Python.h" nogil:
     char* _held_bytes "PyBytes_AS_STRING"(PyObject* data)
     Py_ssize_t _held_size "PyBytes_GET_SIZE"(PyObject* data)
 
+ctypedef fused _Char:
+    uint8_t
+    uint16_t
+    uint32_t
 
-cdef inline size_t encode_utf8(
+
+cdef inline uint8_t* _encode_char(uint32_t code, uint8_t* out) noexcept nogil:
+    if code < 0x80 or 0xDC80 <= code <= 0xDCFF:
+        out[0] = <uint8_t>code
+        return out + 1
+    if code < 0x800:
+        out[0] = 0xC0 | code >> 6
+        out += 1
+    else:
+        if code < 0x10000:
+            out[0] = 0xE0 | code >> 12
+            out += 1
+        else:
+            out[0] = <uint8_t>(0xF0 | code >> 18)
+            out[1] = 0x80 | (code >> 12 & 0x3F)
+            out += 2
+        out[0] = 0x80 | (code >> 6 & 0x3F)
+        out += 1
+    out[0] = 0x80 | (code & 0x3F)
+    return out + 1
+
+
+cdef inline uint8_t* _encode_chars(const _Char* chars, size_t count, uint8_t* out) noexcept nogil:
+    """Most of a URL is ASCII, which is copied eight characters at a time."""
+    cdef const _Char* end = chars + count
+    cdef _Char[8] block
+    cdef _Char bits
+    cdef size_t i
+    while end - chars >= 8:
+        memcpy(block, chars, sizeof(block))
+        bits = 0
+        for i in range(8):
+            bits |= block[i]
+            out[i] = <uint8_t>block[i]
+        if bits < 0x80:
+            out += 8
+        else:
+            for i in range(8):
+                out = _encode_char(chars[i], out)
+        chars += 8
+    for i in range(<size_t>(end - chars)):
+        out = _encode_char(chars[i], out)
+    return out
+
+
+cdef size_t encode_utf8(
     int char_bytes, const void* chars, size_t count, uint8_t* out
 ) noexcept nogil:
     """Write at most `char_bytes` + 1 bytes a character, and return how many were written.
@@ -32,31 +81,11 @@ cdef inline size_t encode_utf8(
     No character fails: a surrogate escape gives back its byte, and any other lone surrogate is
     encoded like a character.
     """
-    cdef uint8_t* start = out
-    cdef uint32_t code
-    cdef size_t i
-    for i in range(count):
-        code = PyUnicode_READ(char_bytes, chars, i)
-        if code < 0x80 or 0xDC80 <= code <= 0xDCFF:
-            out[0] = <uint8_t>code
-            out += 1
-            continue
-        if code < 0x800:
-            out[0] = 0xC0 | code >> 6
-            out += 1
-        else:
-            if code < 0x10000:
-                out[0] = 0xE0 | code >> 12
-                out += 1
-            else:
-                out[0] = <uint8_t>(0xF0 | code >> 18)
-                out[1] = 0x80 | (code >> 12 & 0x3F)
-                out += 2
-            out[0] = 0x80 | (code >> 6 & 0x3F)
-            out += 1
-        out[0] = 0x80 | (code & 0x3F)
-        out += 1
-    return out - start
+    if char_bytes == 1:
+        return _encode_chars(<const uint8_t*>chars, count, out) - out
+    if char_bytes == 2:
+        return _encode_chars(<const uint16_t*>chars, count, out) - out
+    return _encode_chars(<const uint32_t*>chars, count, out) - out
 
 
 cdef bytes utf8_of(object text):
@@ -128,7 +157,7 @@ cdef object read_url(object value, Span* span, Py_ssize_t index=-1):
     elif (
         value is None
         or (isinstance(value, float) and value != value)
-        or type(value).__name__ == "NAType"  # pandas.NA, without importing pandas
+        or type(value).__name__ in ("NAType", "NaTType")  # pandas's, without importing it
     ):
         span[0] = Span(NULL, 0)
     else:

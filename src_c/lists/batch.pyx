@@ -171,12 +171,12 @@ def _numpy_runs(numpy, array):
         yield run.cover(0, len(part))
 
 
-cdef bint _is_pandas_without_arrow(urls) except -1:
-    """Whether exporting to Arrow would copy every string, and need pyarrow to do it."""
-    return (
-        hasattr(type(urls), "hasnans")  # Only a Series or an Index has it.
-        and getattr(urls.dtype, "storage", None) != "pyarrow"
-    )
+cdef object _pandas_cells(urls):
+    """A Series, an Index or one's array, as Arrow if it holds that, so that no string is copied."""
+    cells = getattr(urls, "values", urls)
+    if getattr(getattr(cells, "categories", cells).dtype, "storage", None) != "pyarrow":
+        return sys.modules["numpy"].asarray(cells)
+    return sys.modules["pyarrow"].array(cells)
 
 
 cdef object runs_of(urls):
@@ -189,8 +189,8 @@ cdef object runs_of(urls):
         return _spans_runs(urls)
     if isinstance(urls, str):
         raise TypeError("urls must be many URLs, not one str: pass a list")
-    if _is_pandas_without_arrow(urls):
-        urls = urls.to_numpy(dtype=object, na_value=None)
+    if hasattr(type(urls), "factorize"):  # Only the columns of pandas have it.
+        urls = _pandas_cells(urls)
     # Another thread may be half way through importing NumPy.
     if isinstance(urls, getattr(sys.modules.get("numpy"), "ndarray", ())) and urls.dtype != "u1":
         return _numpy_runs(sys.modules["numpy"], urls)

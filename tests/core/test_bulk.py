@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pytest
 
 import robotsfast
 from robotsfast import reference
+from robotsfast._core import text_bytes
 
 BODY = "User-agent: *\nDisallow: /a\nAllow: /ab$\nDisallow: /*é\nDisallow: /*😀*ツ"
 URLS = [
@@ -21,6 +23,13 @@ URLS = [
     for origin in ("https://example.com", "http://example.com", "", "//b.test")
     for path in ("/", "/a", "/ab", "/abc/and/a/long/tail", "/x/é", "/x/%c3%a9", "/😀-ツ", "?a")
 ]
+
+
+def in_chunks(urls):
+    distinct = pa.chunked_array([["pad"], sorted(set(urls) - {None})], pa.string())
+    return pd.array(distinct, dtype="string[pyarrow]")
+
+
 FORMS = {
     "list": list,
     "tuple": tuple,
@@ -48,7 +57,10 @@ FORMS = {
     "pandas object": lambda urls: pd.Series(urls, dtype=object),
     "pandas python storage": lambda urls: pd.Series(urls, dtype="string[python]"),
     "pandas category": lambda urls: pd.Series(urls, dtype="category"),
+    "pandas category of objects": lambda urls: pd.Series(urls, dtype=object).astype("category"),
+    "pandas category in chunks": lambda urls: pd.Categorical(urls, in_chunks(urls)),
     "pandas index": lambda urls: pd.Index(urls),
+    "pandas array": lambda urls: pd.array(urls, dtype="string[pyarrow]"),
     "buffer": lambda urls: "\n".join(urls).encode(),
     "buffer, CRLF and BOM": lambda urls: "".join(u + "\r\n" for u in urls).encode("utf-8-sig"),
     "buffer, CR": lambda urls: bytearray("".join(url + "\r" for url in urls).encode()),
@@ -98,6 +110,22 @@ def test_a_long_list_with_an_odd_item_part_way(matcher, odd):
     assert matcher.rule_lines(urls).tolist() == lines[:-1] * 199 + lines + lines[:-1] * 200
 
 
+def test_a_list_with_much_text_to_encode(matcher):
+    urls = [f"/{'жa'[i % 2]}{'ж' * (i % 300)}{'é' * (i % 3)}" for i in range(3000)]
+    verdicts, lines = expected(urls)
+    assert matcher.allowed_many(urls).tolist() == verdicts
+    assert matcher.rule_lines(urls[:1000]).tolist() == lines[:1000]
+
+
+@pytest.mark.parametrize(
+    "char", ["\x7f", "\x80", "é", "Ā", "ツ", "\U00010041", "\udc80"], ids=ascii
+)
+def test_a_character_is_encoded_at_every_place(char):
+    for before, after in product(range(18), repeat=2):
+        text = "/abcdefghijklmnopq"[:before] + char + "rstuvwxyz012345678"[:after]
+        assert text_bytes(text) == text.encode(errors="surrogateescape")
+
+
 @pytest.mark.parametrize("rule", ["/$", "/a$", "/ab$", "/abc$", "/*z$"])
 @pytest.mark.parametrize("space", [" ", "\t", "\r\n", "\v\f  "])
 def test_white_space_after_a_url_of_the_same_site_is_trimmed(rule, space):
@@ -134,7 +162,7 @@ def test_a_url_that_starts_almost_like_the_one_before(matcher):
 
 
 def test_other_missing_values(matcher):
-    assert not matcher.allowed_many([float("nan"), np.nan, pd.NA]).any()
+    assert not matcher.allowed_many([float("nan"), np.nan, pd.NA, pd.NaT]).any()
     masked = np.ma.array(["/", "/"], mask=[True, False])
     assert matcher.allowed_many(masked).tolist() == [False, True]
     assert not matcher.allowed(None)
@@ -167,6 +195,9 @@ def test_a_wrong_element_is_named(matcher, form, workers):
         pa.array([1]),
         pa.table({"a": ["/"], "b": ["/"]}),
         pd.DataFrame({"a": ["/"], "b": ["/"]}),
+        pd.MultiIndex.from_tuples([("/a", "/b")]),
+        pd.Categorical([1]),
+        pd.to_datetime(["2026-03-04"]),
     ],
 )
 def test_a_wrong_container_raises(matcher, urls):
