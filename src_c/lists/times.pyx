@@ -10,8 +10,23 @@ from cpython.list cimport PyList_GET_ITEM
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
+import sys
+
 cdef enum:
     DAY_SECONDS = 24 * 3600
+
+
+cdef inline double _last_moment(int64_t midnight) noexcept:
+    return midnight / 1e6 + (DAY_SECONDS - 1e-6)
+
+
+cdef inline double _seconds_of_text(Span text, double limit) noexcept:
+    """Unix seconds, NaN if it is empty, or -1 for a text that Python must read."""
+    if not text.length:
+        return NAN
+    cdef int64_t midnight = parse_date(text) if text.length == 10 and text.text[4] == c"-" else -1
+    cdef double seconds = seconds_in(text) if midnight < 0 else _last_moment(midnight)
+    return seconds if seconds < limit else -1
 
 
 def read_time(bytes text not None):
@@ -23,7 +38,7 @@ def read_time(bytes text not None):
 def read_times(texts, double limit):
     """Unix seconds as packed doubles, NaN where missing, and {index: text} of unread times.
 
-    A time at or after `limit` counts as unread.
+    A date stands for its last moment. A time at or after `limit` counts as unread.
     """
     cdef Span[SCREEN_SPANS] spans
     cdef double[SCREEN_SPANS] seconds
@@ -34,8 +49,8 @@ def read_times(texts, double limit):
     for run in runs_of(texts):
         while count := run.read(spans, SCREEN_SPANS):
             for i in range(count):
-                seconds[i] = seconds_in(spans[i]) if spans[i].length else NAN
-                if seconds[i] < 0 or seconds[i] >= limit:
+                seconds[i] = _seconds_of_text(spans[i], limit)
+                if seconds[i] < 0:
                     others[done + i] = bytes_of(spans[i])
             packed += (<char*>seconds)[:count * sizeof(double)]
             done += count
@@ -57,22 +72,27 @@ cdef double _seconds_of_datetime(moment, int64_t midnight) except? -1:
     return (us + seconds * SECOND_US) / 1e6
 
 
-cdef double _seconds_of_object(value, double least_number, double limit) except? -1:
+cdef double _seconds_of_object(value, numpy_scalar, double least_number, double limit) except? -1:
     """Unix seconds, NaN for None, or -1 for a value that Python must read."""
     cdef double seconds
     cdef int64_t midnight
+    cdef Span span
     if value is None:
         return NAN
     if isinstance(value, float) or (type(value) is int and -1 < value < 1_000_000_000_000):
         seconds = value
-        return -1 if seconds < least_number or seconds >= limit else seconds
+        if not seconds >= limit:
+            return -1 if seconds < least_number else seconds
     if not (PyDate_CheckExact(value) or PyDateTime_Check(value)):
-        return -1
+        if not (isinstance(value, (int, float)) or isinstance(value, numpy_scalar)):
+            return -1
+        _owner = read_url(str(value), &span)  # Such as milliseconds, or 20260304100000.
+        return _seconds_of_text(span, limit)
     midnight = midnight_of(date_year(value), date_month(value), date_day(value))
     if midnight < 0:
         return -1
     if PyDate_CheckExact(value):
-        seconds = midnight / 1e6 + (DAY_SECONDS - 1e-6)
+        seconds = _last_moment(midnight)
     elif PyDateTime_CheckExact(value) or value.year == date_year(value):  # pandas has more years.
         seconds = _seconds_of_datetime(value, midnight)
     else:
@@ -81,17 +101,18 @@ cdef double _seconds_of_object(value, double least_number, double limit) except?
 
 
 def read_time_objects(list values not None, double least_number, double limit):
-    """As `read_times`, for datetimes, dates and Unix seconds. A date stands for its last moment."""
+    """As `read_times`, for datetimes, dates, numbers and NumPy's scalars."""
     cdef bytearray packed = bytearray(len(values) * sizeof(double))
     cdef double* seconds = <double*><char*>packed
     cdef Py_ssize_t count = len(values), i = 0
     cdef dict others = {}
+    numpy_scalar = getattr(sys.modules.get("numpy"), "generic", ())
     import_datetime()
     while i < min(count, len(values)):  # A zone's code could change the list.
         if i + PREFETCH_OBJECTS < len(values):
             rf_prefetch(PyList_GET_ITEM(values, i + PREFETCH_OBJECTS))
         value = values[i]
-        seconds[i] = _seconds_of_object(value, least_number, limit)
+        seconds[i] = _seconds_of_object(value, numpy_scalar, least_number, limit)
         if seconds[i] < 0:
             others[i] = value
         i += 1

@@ -160,7 +160,8 @@ def test_as_of_typed_parquet_times(sift, kind):
 
 @given(
     st.datetimes(datetime(1969, 12, 30), datetime(2100, 1, 1)),
-    st.sampled_from(["%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S.%f", "%Y%m%d%H%M%S", "%Y-02-30T%X"]),
+    st.sampled_from(["%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S.%f", "%Y%m%d%H%M%S", "%Y-02-30T%X"])
+    | st.sampled_from(["%Y-%m-%d", "%Y/%m/%d", "%Y-02-29"]),
     st.sampled_from(["", "Z", "+05:30", "-08:00", "+0100", "x", " ", "+24:00"]),
 )
 def test_the_quick_reader_of_times_agrees_with_the_plain_one(time, form, zone):

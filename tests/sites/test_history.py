@@ -144,6 +144,9 @@ def test_as_of_one_time(sites_of):
         pl.Series,
         pd.Series,
         lambda days: pa.chunked_array([[each and each.date() for each in days]]),
+        pd.Categorical,
+        lambda days: pd.Categorical([each and each.replace(tzinfo=None) for each in days]),
+        lambda days: [each and f"{each:%Y-%m-%d}" for each in days],
         lambda days: pa.array([each and each.isoformat() for each in days]),
         lambda days: pl.Series([each and f"{each:%Y%m%d%H%M%S}" for each in days]),
         lambda days: pd.Series([each and int(f"{each:%Y%m%d%H%M%S}") for each in days]),
@@ -168,13 +171,17 @@ def test_the_core_reads_time_objects_as_python_does():
         moment = moment.replace(tzinfo=random.choice(zones))
         cells += [moment, moment.date(), moment.timestamp(), int(moment.timestamp())]
         cells.append(pd.Timestamp(moment.replace(tzinfo=UTC)))
+        ms, digits = random.randrange(10**12, 10**13), int(f"{moment:%Y%m%d%H%M%S}")
+        cells += [ms, float(ms), np.int64(ms), np.int64(ms // 1000), digits, float(digits)]
+        cells += [np.datetime64(moment.replace(tzinfo=None), unit) for unit in ("D", "h", "s")]
     wanted = list(map(seconds_until, cells))
     for found in seconds_of_each(cells), seconds_of_each(iter(cells)), map(seconds_of_each, cells):
         np.testing.assert_array_equal(np.array(list(found), float), wanted)
 
 
 @pytest.mark.parametrize(
-    "cell", [datetime(1960, 1, 1), date(6000, 1, 1), 2024, -1.0, 10**400, True]
+    "cell",
+    [datetime(1960, 1, 1), date(6000, 1, 1), 2024, -1.0, 10**400, True, math.inf, np.int64(2024)],
 )
 def test_a_list_with_a_time_that_no_crawl_has(cell):
     with pytest.raises(InputError):
