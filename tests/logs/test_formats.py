@@ -280,9 +280,15 @@ def test_the_client_is_behind_our_own_proxies(peer, forwarded, client):
 
 @pytest.mark.parametrize("name", ["crawl-192-0-2-7.example.com", "localhost", "gateway"])
 @pytest.mark.parametrize("last_fields", ["", ' "-" 0.003'])
-def test_a_client_logged_by_its_name_is_not_the_site(name, last_fields):
-    [record] = split(line(ip=name) + last_fields)
+@pytest.mark.parametrize("user", ["-", "ann"])
+def test_a_client_logged_by_its_name_is_not_the_site(name, last_fields, user):
+    [record] = split(line(ip=name).replace("- [", f"{user} [") + last_fields)
     assert (record["ip"], record["host"]) == (name, None)
+
+
+def test_an_address_after_a_name_is_the_client():
+    [record] = split(line(ip="a.example").replace("- [", "192.0.2.9 ["))
+    assert record["ip"] == "192.0.2.9"
 
 
 @pytest.mark.parametrize(
