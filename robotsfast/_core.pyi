@@ -240,9 +240,10 @@ class Rows(Spans):
         """The lines whose byte in `codes` is `wanted`, unchanged and with their line ends."""
 
     def extend(self, kept: Buffer, indexes: Buffer, additions: list[bytes], is_json: bool) -> bytes:
-        """The lines whose byte in `kept` is not 0, each with `additions[index]` before its end.
+        """The lines whose byte in `kept` is not 0, each with some `additions` before its end.
 
-        With `is_json`, each line ends in an object, and each addition is a comma and more members.
+        Line i gets those at `indexes[:, i]`. With `is_json`, each line ends in an object, and each
+        addition is a comma and more members.
         """
 
 @final

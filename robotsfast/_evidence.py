@@ -22,6 +22,9 @@ EVIDENCE_COLUMNS = (
 )
 REASON_NAMES = [reason.name.lower().replace("_", "-") for reason in Reason]
 
+# Formats one cell, given its column's name and a value that needs no escaping.
+SpellPlain = Callable[[str, str | None], bytes]
+
 
 class DictionaryColumn(NamedTuple):
     """A column whose row i holds `values[indexes[i]]`. The indexes are a NumPy array."""
@@ -52,13 +55,14 @@ def coded_evidence(found: Decisions) -> list[DictionaryColumn]:
 
 
 def _coded_times(found: Decisions) -> DictionaryColumn:
-    """The answers' times as ISO 8601 text, in whole seconds."""
+    """The answers' times as ISO 8601 text, in whole seconds. A missing one is empty."""
     import numpy as np
 
     seconds = _whole_seconds(found)
     rows, indexes = _distinct(seconds + 1)
-    texts = np.datetime_as_string(seconds[rows].astype("datetime64[s]"), timezone="UTC").tolist()
-    return DictionaryColumn([None if text.startswith("1969") else text for text in texts], indexes)
+    texts = np.datetime_as_string(seconds[rows].astype("datetime64[s]"), timezone="UTC")
+    texts[seconds[rows] < 0] = ""
+    return DictionaryColumn(texts.tolist(), indexes)
 
 
 def _whole_seconds(found: Decisions) -> Any:
@@ -70,7 +74,8 @@ def _whole_seconds(found: Decisions) -> Any:
 
 def evidence_values(found: Decisions) -> dict[str, list[Any]]:
     """Each column as a list, with times as text. Rows with the same agents share one list."""
-    columns = [*coded_evidence(found), _coded_times(found)]
+    times, indexes = _coded_times(found)
+    columns = [*coded_evidence(found), ([time or None for time in times], indexes)]
     lists = [list(map(values.__getitem__, indexes.tolist())) for values, indexes in columns]
     if found.origin_lines is not None:
         lists.append(found.origins)
@@ -78,12 +83,11 @@ def evidence_values(found: Decisions) -> dict[str, list[Any]]:
 
 
 def spelled_evidence(
-    found: Decisions, spell: Callable[[Any], bytes], spell_plain: Callable[[str, str | None], bytes]
-) -> tuple[list[bytes], memoryview]:
-    """The suffixes to add to rows, and each row's index among them.
+    found: Decisions, spell: Callable[[Any], bytes], spell_plain: SpellPlain
+) -> tuple[Any, list[bytes]]:
+    """`indexes` and `texts`, such that row i gains the texts at `indexes[:, i]`.
 
-    `spell` formats the columns before the time. `spell_plain` formats a later one, given its name
-    and a value that needs no escaping.
+    `spell` formats the columns before the time.
     """
     import numpy as np
 
@@ -93,24 +97,23 @@ def spelled_evidence(
         keys = keys * len(values) + indexes
     rows, labels = _distinct(keys)
     cells = (map(values.__getitem__, indexes[rows].tolist()) for values, indexes in columns)
-    starts = list(map(spell, zip(*cells, strict=True)))
+    texts = list(map(spell, zip(*cells, strict=True)))
     time_column, origin_column = EVIDENCE_COLUMNS[-2:]
-    times = _coded_times(found)
-    ends = [spell_plain(time_column, time) for time in times.values]
-    rows, indexes = _distinct(labels * len(ends) + times.indexes)
-    pairs = zip(labels[rows].tolist(), times.indexes[rows].tolist(), strict=True)
-    texts = [starts[start] + ends[end] for start, end in pairs]
-    if found.origin_lines is not None:  # Few rows share an origin, so each gets its own suffix.
-        before, _, after = spell_plain(origin_column, "\n").partition(b"\n")
-        no_origin = spell_plain(origin_column, None)
-        texts = [
-            b"".join((texts[index], before, origin, after)) if origin else texts[index] + no_origin
-            for index, origin in zip(
-                indexes.tolist(), bytes(found.origin_lines).splitlines(), strict=True
-            )
-        ]
-        indexes = np.arange(len(texts))
-    return texts, memoryview(indexes.astype(np.int32))
+    times, indexes = _coded_times(found)
+    parts = [labels, len(texts) + indexes]
+    texts += _spelled_lines("\n".join([*times, ""]).encode(), time_column, spell_plain)
+    if found.origin_lines is not None:  # Few rows share an origin, so each gets its own text.
+        parts.append(len(texts) + np.arange(len(keys)))
+        texts += _spelled_lines(bytes(found.origin_lines), origin_column, spell_plain)
+    return np.array(parts, np.int32), texts
+
+
+def _spelled_lines(lines: bytes, column: str, spell_plain: SpellPlain) -> list[bytes]:
+    """`spell_plain` of each line, with None for an empty one, and with no loop in Python."""
+    before, after = spell_plain(column, "\n").split(b"\n")
+    lines = before + lines.replace(b"\n", after + b"\n" + before)
+    lines = lines.replace(before + after + b"\n", spell_plain(column, None) + b"\n")
+    return lines.split(b"\n")[:-1]
 
 
 def _distinct(keys: Any) -> tuple[Any, Any]:

@@ -14,15 +14,22 @@ cdef inline bint _is_blank(Span line) noexcept nogil:
     return True
 
 
-cdef inline void _place_in_object(Span* line, Span* members) noexcept nogil:
-    """Cut a line before its last brace. If the object is empty, drop the members' comma."""
+cdef inline bint _cut_last_brace(Span* line) noexcept nogil:
+    """Cut a line before its last brace, and return whether the object that it closes is empty."""
     while line.length:
         line.length -= 1
         if line.text[line.length] == c"}":
             break
     cdef Span start = trim_span(line[0])
-    if members.length and start.length and start.text[start.length - 1] == c"{":
-        members[0] = Span(members.text + 1, members.length - 1)
+    return start.length and start.text[start.length - 1] == c"{"
+
+
+cdef inline Span _addition(list additions, Py_ssize_t index) except *:
+    if not 0 <= index < len(additions):
+        raise IndexError(index)
+    if type(additions[index]) is not bytes:
+        raise TypeError("additions must be bytes")
+    return span_of(<bytes>additions[index])
 
 
 cdef class Spans:
@@ -130,37 +137,32 @@ cdef class Rows(Spans):
         return size
 
     def extend(
-        self, const uint8_t[::1] kept, const int32_t[::1] indexes, list additions, bint is_json
+        self, const uint8_t[::1] kept, const int32_t[:, ::1] indexes, list additions, bint is_json
     ):
-        """The lines whose byte in `kept` is not 0, each with `additions[index]` before its end.
+        """The lines whose byte in `kept` is not 0, each with some `additions` before its end.
 
-        With `is_json`, each line ends in an object, and each addition is a comma and more members.
+        Line i gets those at `indexes[:, i]`. With `is_json`, each line ends in an object, and each
+        addition is a comma and more members.
         """
         cdef Buffer out = Buffer(NULL, 0, 0)
         cdef Span line, added
-        cdef Py_ssize_t i
-        cdef size_t end_length
-        cdef uint8_t* at
-        if not len(kept) == len(indexes) == self.count:
+        cdef Py_ssize_t i, part
+        cdef bint lacks_members
+        if not len(kept) == indexes.shape[1] == self.count:
             raise ValueError(f"expected {self.count} codes and indexes")
         try:
             for i in range(self.count):
                 if not kept[i]:
                     continue
-                if not 0 <= indexes[i] < len(additions):
-                    raise IndexError(indexes[i])
-                if type(additions[indexes[i]]) is not bytes:
-                    raise TypeError("additions must be bytes")
-                line, added = self.line(i), span_of(<bytes>additions[indexes[i]])
-                if is_json:
-                    _place_in_object(&line, &added)
-                end_length = self._after(i) - line.text - line.length
-                at = <uint8_t*>buffer_push(&out, line.length + added.length + end_length)
-                if at == NULL:
-                    raise MemoryError
-                memcpy(at, line.text, line.length)
-                memcpy(at + line.length, added.text, added.length)
-                memcpy(at + line.length + added.length, line.text + line.length, end_length)
+                line = self.line(i)
+                lacks_members = is_json and _cut_last_brace(&line)
+                push_bytes(&out, line.text, line.length)
+                for part in range(indexes.shape[0]):
+                    added = _addition(additions, indexes[part, i])
+                    if lacks_members and added.length:
+                        added, lacks_members = Span(added.text + 1, added.length - 1), False
+                    push_bytes(&out, added.text, added.length)
+                push_bytes(&out, line.text + line.length, self._after(i) - line.text - line.length)
             return bytes_of(Span(out.data, out.size))
         finally:
             buffer_release(&out)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from robotsfast._core import Lines, beyond_ascii
@@ -95,25 +94,17 @@ class RowSource:
         """The rows whose byte in `kept` is 1, ready to be written."""
         if evidence is None:
             return rows.select(kept, 1)
-        added, indexes = spelled_evidence(evidence, self._spell, self._spell_plain)
-        if self._extends_plainly(rows):
-            return rows.extend(kept, indexes, added, self._is_json)
-        row_added = map(added.__getitem__, compress(indexes, kept))
-        return b"".join(map(self._extend, compress(rows.with_ends(), kept), row_added))
+        indexes, texts = spelled_evidence(evidence, self._spell, self._spell_plain)
+        return self._annotated(rows, kept, indexes, texts)
 
-    def _extends_plainly(self, rows: Any) -> bool:
-        """Whether annotating is no more than adding bytes to each row."""
-        return True
+    def _annotated(self, rows: Any, kept: bytearray, indexes: Any, texts: list[bytes]) -> Any:
+        return rows.extend(kept, indexes, texts, self._is_json)
 
     def _spell(self, label: Label) -> bytes:
         return "".join(f"\t{printable(str(value or ''))}" for value in flat(label)).encode()
 
     def _spell_plain(self, column: str, value: str | None) -> bytes:
         return f"\t{value or ''}".encode()
-
-    def _extend(self, record: bytes, added: bytes) -> bytes:
-        cells = record.rstrip(b"\r\n")
-        return cells + added + record[len(cells) :]
 
 
 def flat(label: Label) -> tuple[object, ...]:

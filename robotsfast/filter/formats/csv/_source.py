@@ -2,9 +2,11 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import compress
+from typing import Any
 
-from robotsfast._core import CsvRecords, are_rows, urls_inside
+from robotsfast._core import CsvRecords, Rows, are_rows, urls_inside
 from robotsfast._errors import InputError
 from robotsfast._tables import table as tables
 from robotsfast._tables.columns import plain
@@ -31,6 +33,19 @@ def _quoted(cell: bytes) -> bytes:
     return b'"' + cell.replace(b'"', b'""') + b'"'
 
 
+def _extend_each(
+    extend: Callable[[bytes, bytes], bytes],
+    rows: Rows,
+    kept: bytearray,
+    indexes: Any,
+    texts: list[bytes],
+) -> bytes:
+    """As `rows.extend`, where each row needs more than to have bytes added."""
+    parts = (map(texts.__getitem__, compress(part, kept)) for part in indexes.tolist())
+    added = map(b"".join, zip(*parts, strict=True))
+    return b"".join(map(extend, compress(rows.with_ends(), kept), added))
+
+
 class ListAsCsv(RowSource):
     """A plain list, whose annotated lines are bound for a file named as a table."""
 
@@ -42,8 +57,8 @@ class ListAsCsv(RowSource):
     def header(self, added: Sequence[str]) -> bytes:
         return b"url" + _cells(added, self._separator) + b"\r\n"
 
-    def _extends_plainly(self, rows: object) -> bool:
-        return False
+    def _annotated(self, rows: Rows, kept: bytearray, indexes: Any, texts: list[bytes]) -> bytes:
+        return _extend_each(self._extend, rows, kept, indexes, texts)
 
     def _spell(self, label: Label) -> bytes:
         return _cells(flat(label), self._separator)
@@ -104,8 +119,12 @@ class CsvSource(TableSource):
             urls[row] = b"\n".join([urls[row], *others])
         return batch._replace(urls=urls)
 
-    def _extends_plainly(self, rows: CsvRecords) -> bool:
-        return rows.is_even and self._separator != NO_SEPARATOR
+    def _annotated(
+        self, rows: CsvRecords, kept: bytearray, indexes: Any, texts: list[bytes]
+    ) -> Any:
+        if rows.is_even and self._separator != NO_SEPARATOR:
+            return super()._annotated(rows, kept, indexes, texts)
+        return _extend_each(self._extend, rows, kept, indexes, texts)
 
     def _spell(self, label: Label) -> bytes:
         return _cells(flat(label), self._added_separator)
