@@ -56,6 +56,8 @@ def _seconds_of_number(number: object) -> float:
     seconds = float(number)
     while seconds > _MAX_SECONDS:
         seconds /= 1000
+    if 1e10 <= seconds < number:  # type: ignore[operator]
+        raise InputError(f"{number} is not a time: as a Unix time, it is centuries away")
     return seconds
 
 
@@ -144,12 +146,26 @@ def _seconds_of_objects(cells: list[Any]) -> Any:
 
 
 def _seconds_of_numbers(numbers: Any) -> Any:
-    """The numbers as seconds, if they are all Unix times in one unit; else None."""
+    """The numbers as seconds, if they are all Unix times of 2001 to 2286 in one unit; else None.
+
+    No date in digits, such as 202603041000, lies in those ranges.
+    """
     known = numbers[numbers == numbers]
     for scale in (1, 1e3, 1e6, 1e9) if len(known) else ():
-        if _LEAST_SECONDS * scale <= known.min() and known.max() < 1e10 * scale:
+        if 1e9 * scale <= known.min() and known.max() < 1e10 * scale:
             return numbers / float(scale)
     return None
+
+
+def _as_numpy(times: Any) -> Any:
+    import numpy as np
+
+    if getattr(getattr(times, "dtype", None), "tz", None):  # pandas would give objects.
+        return np.asarray(times, "datetime64[us]")
+    if hasattr(getattr(times, "type", None), "index_type"):  # pyarrow would fill in its nulls.
+        times = times.cast(times.type.value_type)
+    is_date64 = str(getattr(times, "type", "")) == "date64[ms]"
+    return np.asarray(times).astype("datetime64[D]") if is_date64 else np.asarray(times)
 
 
 def seconds_of_each(as_of: AsOf) -> Any:
@@ -168,9 +184,7 @@ def seconds_of_each(as_of: AsOf) -> Any:
     if hasattr(as_of, "__array__"):
         import numpy as np
 
-        if getattr(getattr(as_of, "dtype", None), "tz", None):  # pandas would give objects.
-            as_of = np.asarray(as_of, "datetime64[us]")
-        as_of = np.asarray(as_of)
+        as_of = _as_numpy(as_of)
         kind = as_of.dtype.kind
     if kind == "M":
         seconds = (as_of - np.datetime64(0, "s")) / np.timedelta64(1, "s")

@@ -160,6 +160,49 @@ def test_as_of_a_time_for_each_url(form):
     assert list(Sites(HISTORY).judge([URL] * 20_000, "bot", 2, as_of=times)) == expected
 
 
+SPELLINGS = {
+    "datetime": lambda time: time,
+    "date": datetime.date,
+    "8 digits": lambda time: int(f"{time:%Y%m%d}"),
+    "12 digits": lambda time: int(f"{time:%Y%m%d%H%M}"),
+    "14 digits": lambda time: int(f"{time:%Y%m%d%H%M%S}"),
+    "seconds": datetime.timestamp,
+    "milliseconds": lambda time: int(time.timestamp()) * 10**3,
+    "nanoseconds": lambda time: int(time.timestamp()) * 10**9,
+    "text": lambda time: f"{time:%Y%m%d%H%M}",
+}
+COLUMNS = {
+    "numpy": lambda cells: pd.Series(cells).to_numpy(),
+    "pandas": pd.Series,
+    "pandas category": pd.Categorical,
+    "polars": pl.Series,
+    "arrow": pa.array,
+    "arrow dictionary": lambda cells: pa.chunked_array([cells]).dictionary_encode(),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("column", COLUMNS)
+@pytest.mark.parametrize("missing", [[], [None]])
+def test_a_time_means_the_same_in_every_kind_of_column(spelling, column, missing):
+    times = [SPELLINGS[spelling](datetime(year, 5, 1, 10, 30, tzinfo=UTC)) for year in (2019, 2024)]
+    found = seconds_of_each(COLUMNS[column](times + missing))
+    np.testing.assert_array_equal(found, [*map(seconds_until, times + missing)])
+    assert datetime.fromtimestamp(found[1], UTC).date() == date(2024, 5, 1)
+
+
+def test_a_date64_stands_for_the_end_of_its_day():
+    found = seconds_of_each(pa.array([date(2024, 5, 1), None], pa.date64()))
+    np.testing.assert_array_equal(found, [seconds_until("2024-05-01"), math.nan])
+
+
+@pytest.mark.parametrize("time", [20240501103000123, "20240501103000123", 20240501103000.5])
+@pytest.mark.parametrize("column", [list, pa.array])
+def test_a_longer_date_in_digits_is_not_taken_for_a_unix_time(time, column):
+    with pytest.raises(InputError, match="is not a time"):
+        seconds_of_each(column([time]))
+
+
 def test_the_core_reads_time_objects_as_python_does():
     random, berlin = Random(1), ZoneInfo("Europe/Berlin")
     zones = [None, UTC, berlin, timezone(-timedelta(hours=9, minutes=30, microseconds=5))]
