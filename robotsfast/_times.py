@@ -11,7 +11,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from math import isnan, nan
-from numbers import Real
+from numbers import Number
 from typing import Any, Literal, TypeAlias, TypeGuard, cast
 
 from robotsfast._core import read_time, read_time_objects, read_times
@@ -50,13 +50,20 @@ def iso_time(seconds: float) -> str:
     return f"{utc_time(int(seconds)):%Y-%m-%dT%H:%M:%SZ}"
 
 
+def _float_of(number: object) -> float:
+    """A real number or a `Decimal` as a float, and anything else as NaN."""
+    with suppress(TypeError, OverflowError):
+        return float(number) if isinstance(number, Number) else nan  # type: ignore[arg-type]
+    return nan
+
+
 def _seconds_of_number(number: object) -> float:
-    if not isinstance(number, Real) or not 0 <= number < 2**63:  # type: ignore[operator]
+    given = seconds = _float_of(number)
+    if not 0 <= given < 2**63:
         raise InputError(f"{number!r} is not a time")
-    seconds = float(number)
     while seconds > _MAX_SECONDS:
         seconds /= 1000
-    if 1e10 <= seconds < number:  # type: ignore[operator]
+    if 1e10 <= seconds < given:
         raise InputError(f"{number} is not a time: as a Unix time, it is centuries away")
     return seconds
 
@@ -102,7 +109,7 @@ def seconds_until(time: object, any_year: bool = False) -> float:
     if type(time).__name__ == "datetime64":
         return float(seconds_of_each(time.reshape(1))[0])  # type: ignore[attr-defined]
     seconds = seconds_of(time, any_year)
-    if isinstance(time, Real) and seconds and seconds < _LEAST_SECONDS and not any_year:
+    if isinstance(time, Number) and seconds and seconds < _LEAST_SECONDS and not any_year:
         raise InputError(f"{seconds:.9g} is too small for a Unix time, and is not a date")
     is_day = bool(_DAY.fullmatch(time.decode() if isinstance(time, bytes) else str(time)))
     return nan if seconds is None else seconds + is_day * _LAST_MOMENT_OF_DAY
@@ -153,7 +160,7 @@ def _seconds_of_numbers(numbers: Any) -> Any:
     known = numbers[numbers == numbers]
     for scale in (1, 1e3, 1e6, 1e9) if len(known) else ():
         if 1e9 * scale <= known.min() and known.max() < 1e10 * scale:
-            return numbers / float(scale)
+            return numbers.astype(float, copy=False) / scale
     return None
 
 

@@ -4,6 +4,7 @@ import gzip
 import math
 import time
 from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
 from itertools import permutations
 from random import Random
 from zoneinfo import ZoneInfo
@@ -167,6 +168,8 @@ SPELLINGS = {
     "12 digits": lambda time: int(f"{time:%Y%m%d%H%M}"),
     "14 digits": lambda time: int(f"{time:%Y%m%d%H%M%S}"),
     "seconds": datetime.timestamp,
+    "decimal seconds": lambda time: Decimal(f"{time.timestamp():.3f}"),
+    "float32 seconds": lambda time: np.float32(time.timestamp()),
     "milliseconds": lambda time: int(time.timestamp()) * 10**3,
     "nanoseconds": lambda time: int(time.timestamp()) * 10**9,
     "text": lambda time: f"{time:%Y%m%d%H%M}",
@@ -187,6 +190,7 @@ COLUMNS = {
 def test_a_time_means_the_same_in_every_kind_of_column(spelling, column, missing):
     times = [SPELLINGS[spelling](datetime(year, 5, 1, 10, 30, tzinfo=UTC)) for year in (2019, 2024)]
     found = seconds_of_each(COLUMNS[column](times + missing))
+    assert memoryview(found).format == "d"
     np.testing.assert_array_equal(found, [*map(seconds_until, times + missing)])
     assert datetime.fromtimestamp(found[1], UTC).date() == date(2024, 5, 1)
 
