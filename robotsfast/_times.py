@@ -33,7 +33,7 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks
 # With ".0" where a column of integers became floats to hold a missing value.
 _DIGITS_OF_A_DATE = re.compile(r"((?:19|20)\d{6}(?:\d{4})?|\d{14})(?:\.0)?")
 _UNIX_TIME = re.compile(r"\d{9,19}(\.\d*)?")
-_DAY = re.compile(r"\s*\d{4}-?(\d\d-?\d\d(\.0)?|W\d\d(-?\d)?)\s*")
+_DAY = re.compile(r"\s*\d{4}[-/]?(\d\d[-/]?\d\d(\.0)?|W\d\d(-?\d)?)\s*")
 
 
 def names_a_column(as_of: object) -> TypeGuard[str]:
@@ -77,6 +77,7 @@ def _seconds_of_text(text: str) -> float:
     if (seconds := read_time(text.encode("ascii", "replace"))) is not None:
         return seconds
     iso = text.replace(" UTC", "Z")
+    iso = iso.replace("/", "-", 2) if text[4:8:3] == "//" else iso
     if digits := _DIGITS_OF_A_DATE.fullmatch(text):
         iso = f"{digits[1][:8]}T{digits[1][8:] or '00'}"
     elif _UNIX_TIME.fullmatch(text):

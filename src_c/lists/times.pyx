@@ -24,7 +24,7 @@ cdef inline double _seconds_of_text(Span text, double limit) noexcept:
     """Unix seconds, NaN if it is empty, or -1 for a text that Python must read."""
     if not text.length:
         return NAN
-    cdef int64_t midnight = parse_date(text) if text.length == 10 and text.text[4] == c"-" else -1
+    cdef int64_t midnight = parse_date(text) if text.length == 10 else NO_TIME
     cdef double seconds = seconds_in(text) if midnight < 0 else _last_moment(midnight)
     return seconds if seconds < limit else -1
 

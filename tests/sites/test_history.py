@@ -172,6 +172,7 @@ SPELLINGS = {
     "float32 seconds": lambda time: np.float32(time.timestamp()),
     "milliseconds": lambda time: int(time.timestamp()) * 10**3,
     "nanoseconds": lambda time: int(time.timestamp()) * 10**9,
+    "slashes": lambda time: f"{time:%Y/%m/%d}",
     "text": lambda time: f"{time:%Y%m%d%H%M}",
 }
 COLUMNS = {
