@@ -11,8 +11,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from math import isnan, nan
-from numbers import Number
-from typing import Any, Literal, TypeAlias, TypeGuard, cast
+from numbers import Integral, Number
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias, TypeGuard, cast
 
 from robotsfast._core import read_time, read_time_objects, read_times
 from robotsfast._errors import InputError
@@ -30,10 +30,16 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_5000 = datetime(5000, 1, 1, tzinfo=UTC).timestamp()
 _LAST_MOMENT_OF_DAY = 24 * 3600 - 1e-6
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-# With ".0" where a column of integers became floats to hold a missing value.
-_DIGITS_OF_A_DATE = re.compile(r"((?:19|20)\d{6}(?:\d{4})?|\d{14})(?:\.0)?")
-_UNIX_TIME = re.compile(r"\d{9,19}(\.\d*)?")
-_DAY = re.compile(r"\s*\d{4}[-/]?(\d\d[-/]?\d\d(\.0)?|W\d\d(-?\d)?)\s*")
+# With a fraction of zeros where integers were stored as floats or decimals.
+_DIGITS_OF_A_DATE = re.compile(r"((?:19|20)\d{6}(?:\d{4})?|\d{14}(?:\d{3}){0,2})(?:\.0+)?")
+_UNIX_TIME = re.compile(r"\d{9,}(\.\d*)?")
+_DAY = re.compile(r"\d{4}[-/]?(\d\d[-/]?\d\d(\.0+)?|W\d\d(-?\d)?)")
+
+
+class Seconds(NamedTuple):
+    """What `seconds_of_each` returned. As plain numbers, it could be read differently again."""
+
+    values: Any
 
 
 def names_a_column(as_of: object) -> TypeGuard[str]:
@@ -55,6 +61,17 @@ def _float_of(number: object) -> float:
     with suppress(TypeError, OverflowError):
         return float(number) if isinstance(number, Number) else nan  # type: ignore[arg-type]
     return nan
+
+
+def _text_of(time: object) -> str:
+    """Its text. A number is written in full, with no exponent."""
+    if isinstance(time, Number) and not isinstance(time, Integral):
+        return f"{_float_of(time):f}"
+    return (time.decode("utf-8", "replace") if isinstance(time, bytes) else str(time)).strip()
+
+
+def _refuse(time: object) -> NoReturn:
+    raise InputError(f"the time {time} cannot be a crawl's")
 
 
 def _seconds_of_number(number: object) -> float:
@@ -89,19 +106,19 @@ def _seconds_of_text(text: str) -> float:
 
 
 def seconds_of(time: object, any_year: bool = False) -> float | None:
-    """A timestamp, a date, a time as logs write it, 20270102[0640[00]] or Unix time, if given."""
+    """A timestamp, a date, a time as logs write it, a date in digits or Unix time, if given."""
     if isinstance(time, bytes):
         time = time.decode("utf-8", "replace")
     if time is None or type(time).__name__ == "NAType" or time != time or time == "":
         return None
     if isinstance(time, date):
         seconds = _seconds_of_date(time)
-    elif isinstance(time, str) or _DIGITS_OF_A_DATE.fullmatch(str(time)):
-        seconds = _seconds_of_text(str(time).strip())
+    elif isinstance(time, str) or _DIGITS_OF_A_DATE.fullmatch(_text_of(time)):
+        seconds = _seconds_of_text(_text_of(time))
     else:
-        return _seconds_of_number(time)
+        seconds = _seconds_of_number(time)
     if not (any_year or 0 <= seconds < _YEAR_5000):
-        raise InputError(f"the time {time} cannot be a crawl's")
+        _refuse(time)
     return seconds
 
 
@@ -112,7 +129,7 @@ def seconds_until(time: object, any_year: bool = False) -> float:
     seconds = seconds_of(time, any_year)
     if isinstance(time, Number) and seconds and seconds < _LEAST_SECONDS and not any_year:
         raise InputError(f"{seconds:.9g} is too small for a Unix time, and is not a date")
-    is_day = bool(_DAY.fullmatch(time.decode() if isinstance(time, bytes) else str(time)))
+    is_day = bool(_DAY.fullmatch(_text_of(time)))
     return nan if seconds is None else seconds + is_day * _LAST_MOMENT_OF_DAY
 
 
@@ -165,11 +182,27 @@ def _seconds_of_numbers(numbers: Any) -> Any:
     return None
 
 
+def _seconds_of_datetime64(times: Any) -> Any:
+    import numpy as np
+
+    seconds = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    if (is_wrong := (seconds < 0) | (seconds >= _YEAR_5000)).any():
+        _refuse(times[is_wrong][0])
+    return seconds + _LAST_MOMENT_OF_DAY if np.datetime_data(times.dtype)[0] == "D" else seconds
+
+
 def _as_numpy(times: Any) -> Any:
     import numpy as np
 
-    if getattr(getattr(times, "dtype", None), "tz", None):  # pandas would give objects.
+    dtype = getattr(times, "dtype", None)
+    if getattr(dtype, "tz", None):  # pandas would give objects.
         return np.asarray(times, "datetime64[us]")
+    if isinstance(times, np.ndarray) and hasattr(times, "mask"):
+        return np.array(cast(Any, times).tolist(), object)
+    if hasattr(dtype, "pyarrow_dtype"):
+        import pyarrow as pa
+
+        times = pa.array(times)
     if hasattr(getattr(times, "type", None), "index_type"):  # pyarrow would fill in its nulls.
         times = times.cast(times.type.value_type)
     is_date64 = str(getattr(times, "type", "")) == "date64[ms]"
@@ -178,8 +211,8 @@ def _as_numpy(times: Any) -> Any:
 
 def seconds_of_each(as_of: AsOf) -> Any:
     """None, or `seconds_until` of one time, or a buffer of doubles for a column of times."""
-    if as_of is None:
-        return None
+    if as_of is None or isinstance(as_of, Seconds):
+        return as_of and as_of.values
     if isinstance(as_of, (date, float, int)):
         return _seconds_of_objects([as_of])[0]
     if isinstance(as_of, str | bytes) or not hasattr(as_of, "__iter__"):
@@ -190,13 +223,10 @@ def seconds_of_each(as_of: AsOf) -> Any:
             return _completed(*read_times(cast(Any, as_of), _YEAR_5000))
     kind = None
     if hasattr(as_of, "__array__"):
-        import numpy as np
-
-        as_of = _as_numpy(as_of)
+        as_of = _as_numpy(as_of).reshape(-1)  # A frame may have just that column.
         kind = as_of.dtype.kind
     if kind == "M":
-        seconds = (as_of - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-        return seconds + (np.datetime_data(as_of.dtype)[0] == "D") * _LAST_MOMENT_OF_DAY
+        return _seconds_of_datetime64(as_of)
     if kind in ("i", "u", "f") and (seconds := _seconds_of_numbers(as_of)) is not None:
         return seconds
     cells = as_of.tolist() if kind else as_of

@@ -9,15 +9,15 @@ import numpy as np
 
 from robotsfast._errors import InputError
 from robotsfast._text import is_placeholder
-from robotsfast._times import seconds_of_each
+from robotsfast._times import Seconds, seconds_of_each
 
 _GROUPED = re.compile(r"\s*[1-9]\d{0,2}\.\d{3}\s*")
 
 
-def times_in(file: str, column: str, cells: Any) -> Any:
+def times_in(file: str, column: str, cells: Any) -> Seconds:
     """Unix seconds, or NaN."""
     try:
-        return np.asarray(seconds_of_each(cells), np.float64)
+        return Seconds(np.asarray(seconds_of_each(cells), np.float64))
     except InputError as error:
         raise InputError(f"{file}: in the column {column!r}, {error}") from None
     except TypeError:

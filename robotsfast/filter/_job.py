@@ -30,6 +30,7 @@ from robotsfast.filter.formats._source import RowBatch, RowSource
 if TYPE_CHECKING:
     from robotsfast._core import _Urls
     from robotsfast._fetch.fetcher import Fetcher
+    from robotsfast._times import Seconds
     from robotsfast.sites import Sites
 
 _FEW_ROWS, _FEW_BYTES = 64, 1 << 12
@@ -65,7 +66,7 @@ class FilterJob:
             rules,
             settings.agents,
             use=settings.use,
-            as_of=settings.time,
+            as_of=None if settings.time is None else settings.as_of,
             unknown="allow" if settings.unknown == "allow" else "disallow",
             extended_codes=True,
             exclusions=settings.exclusions,
@@ -129,7 +130,7 @@ class FilterJob:
             extras=extras,
         )
 
-    def _cells(self, source: RowSource, extras: Sequence[Any]) -> tuple[Any, Any, int]:
+    def _cells(self, source: RowSource, extras: Sequence[Any]) -> tuple[Seconds | None, Any, int]:
         """A batch's times and weights, or None for either, and how many rows have no weight."""
         settings, times, weights, unweighed = self.settings, None, None, 0
         if extras:
@@ -162,17 +163,19 @@ class FilterJob:
                 wanted = pick(wanted, is_excluded, False, len(wanted))
             fetch_batch(self.fetcher, self.sites.store, wanted, self._fetched)
 
-    def _choose_candidates(self, source: RowSource, urls: UrlCandidates, times: Any) -> list[int]:
+    def _choose_candidates(
+        self, source: RowSource, urls: UrlCandidates, times: Seconds | None
+    ) -> list[int]:
         """Choose one URL candidate for each row. Returns the rows where it is not the first."""
         self._fetch_sites_of(urls.rivals)
         if times is not None:
-            times = times[urls.rival_rows]
+            times = times._replace(values=times.values[urls.rival_rows])
         verdicts = self._query.verdicts(urls.rivals, times)
         if self.sites is None:
             screen(urls.rivals, verdicts)
         return choose_strictest(source, urls, verdicts.translate(self._treated_as))
 
-    def _evaluate(self, source: RowSource, rows: _Urls, times: Any) -> BatchVerdicts:
+    def _evaluate(self, source: RowSource, rows: _Urls, times: Seconds | None) -> BatchVerdicts:
         """Evaluate each row, as of its time if there are `times`."""
         urls = url_candidates(rows, ord(source.doubtful_separator or b"\0"))
         self._fetch_sites_of(urls)
@@ -199,12 +202,12 @@ class FilterJob:
             check_lines(source, batch, urls)
         stats = Stats.of_batch(urls, result, weights)
         stats.unweighed = unweighed
-        stats.untimed = 0 if times is None else int((times != times).sum())
+        seconds = None if times is None else times.values
+        stats.untimed = 0 if seconds is None else int((seconds != seconds).sum())
         kept, evidence = result.codes.translate(self._is_kept), result.evidence
         rendered = writes and source.render(rows, kept, evidence if settings.annotate else None)
-        return _FilteredBatch(
-            rendered, stats, (result, weights, times) if settings.itemizes else None
-        )
+        for_report = (result, weights, seconds) if settings.itemizes else None
+        return _FilteredBatch(rendered, stats, for_report)
 
     def run(
         self,

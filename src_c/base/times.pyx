@@ -171,14 +171,15 @@ cdef inline Time add_time_of_day(
     return Time(_moment(midnight, &clock), clock.traits | TIME_HAS_TRAILER * (at < end))
 
 
-cdef Time _archive_time(const uint8_t* at) noexcept nogil:
-    """Read the 14 digits of 20260304100000, as web archives write a time."""
+cdef Time _archive_time(const uint8_t* at, Py_ssize_t digits) noexcept nogil:
+    """Read 20260304100000, as web archives write a time, and 0, 3 or 6 digits of a fraction."""
     cdef Clock clock
     memset(&clock, 0, sizeof(clock))
     clock.hour, clock.minute = two_digits(at + 8), two_digits(at + 10)
     clock.second = two_digits(at + 12)
+    clock.microsecond = <int>_number(at + 14, digits - 14) * (1000 if digits == 17 else 1)
     cdef int64_t midnight = midnight_of(<int>_number(at, 4), two_digits(at + 4), two_digits(at + 6))
-    return Time(_moment(midnight, &clock), 0)
+    return Time(_moment(midnight, &clock), TIME_HAS_FRACTION * (digits > 14))
 
 
 cdef Time _time_in_digits(const uint8_t* at, const uint8_t* end) noexcept nogil:
@@ -197,7 +198,9 @@ cdef Time _time_in_digits(const uint8_t* at, const uint8_t* end) noexcept nogil:
         return Time(_number(at, 13) * 1000 + fraction // 1000, traits | TIME_HAS_FRACTION)
     if digits == 16 or digits == 19:
         return Time(_number(at, 16), traits | TIME_HAS_FRACTION)
-    return _archive_time(at) if digits == 14 and not fraction else Time(NO_TIME, 0)
+    if digits in (14, 17, 20) and not fraction:
+        return _archive_time(at, digits)
+    return Time(NO_TIME, 0)
 
 
 cdef const uint8_t* _read_time_part(

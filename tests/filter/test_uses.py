@@ -105,7 +105,7 @@ def test_keep_unknown(sift):
 
 @pytest.mark.parametrize(
     ("as_of", "counts"),
-    [("2024-03-01", (2, 1, 3)), ("2024-06-01", (1, 4, 1)), (date(2020, 1, 1), (0, 0, 6))],
+    [("2024-03-01", (2, 1, 3)), (date(2024, 6, 1), (1, 4, 1)), ("1972-06-01", (0, 0, 6))],
 )
 def test_as_of_a_date(sift, as_of, counts):
     sift(json_lines(PAGES), suffix="", as_of=as_of, **TRAINING)
@@ -121,6 +121,7 @@ def test_as_of_a_date(sift, as_of, counts):
         ("2024-05-31 23:59:59.9 UTC", "2024-06-01 00:00:00 UTC"),
         ("2024-05-31", "2024-06-01"),
         (20240531235959, 20240601000000),
+        (20240531235959900, 20240601000000001),
         (JUN - 1, JUN),
         (JUN * 1000 - 1, JUN * 1000),
     ],
@@ -156,6 +157,18 @@ def test_as_of_typed_parquet_times(sift, kind):
     meta = pa.StructArray.from_arrays([pa.array(times).cast(kind)], ["at"])
     sift(parquet(url=[BOTS] * 3, meta=meta), suffix="", as_of="meta.at", **TRAINING)
     assert sift.report[2:5] == (1, 1, 1)
+
+
+@pytest.mark.parametrize("kind", [pa.timestamp("ms"), pa.date32(), pa.string()], ids=str)
+def test_the_first_and_last_days_as_placeholders(sift, kind):
+    def row(day):
+        return parquet(url=[BOTS], at=pa.array([day]).cast(kind))
+
+    sift(row(date(1970, 1, 1)), suffix="", as_of="at", **TRAINING)
+    assert sift.report.unknown == 1
+    for day in date.min, date.max:
+        with pytest.raises(InputError, match=f"in the column 'at', the time {day}"):
+            sift(row(day), suffix="", as_of="at", **TRAINING)
 
 
 @given(

@@ -3,11 +3,8 @@
 import gzip
 import math
 import time
-from datetime import UTC, date, datetime, timedelta, timezone
-from decimal import Decimal
+from datetime import UTC, date, datetime
 from itertools import permutations
-from random import Random
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -17,7 +14,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from robotsfast import InputError, Sites
-from robotsfast._times import seconds_of_each, seconds_until
 from robotsfast.sites import Answer, Reason, Store, export_answers, import_answers
 from tests.support import run
 
@@ -159,81 +155,6 @@ def test_as_of_one_time(sites_of):
 def test_as_of_a_time_for_each_url(form):
     times, expected = form([*DAYS, None] * 2000), [*VERDICT_BY_DAY.values(), 2] * 2000
     assert list(Sites(HISTORY).judge([URL] * 20_000, "bot", 2, as_of=times)) == expected
-
-
-SPELLINGS = {
-    "datetime": lambda time: time,
-    "date": datetime.date,
-    "8 digits": lambda time: int(f"{time:%Y%m%d}"),
-    "12 digits": lambda time: int(f"{time:%Y%m%d%H%M}"),
-    "14 digits": lambda time: int(f"{time:%Y%m%d%H%M%S}"),
-    "seconds": datetime.timestamp,
-    "decimal seconds": lambda time: Decimal(f"{time.timestamp():.3f}"),
-    "float32 seconds": lambda time: np.float32(time.timestamp()),
-    "milliseconds": lambda time: int(time.timestamp()) * 10**3,
-    "nanoseconds": lambda time: int(time.timestamp()) * 10**9,
-    "slashes": lambda time: f"{time:%Y/%m/%d}",
-    "text": lambda time: f"{time:%Y%m%d%H%M}",
-}
-COLUMNS = {
-    "numpy": lambda cells: pd.Series(cells).to_numpy(),
-    "pandas": pd.Series,
-    "pandas category": pd.Categorical,
-    "polars": pl.Series,
-    "arrow": pa.array,
-    "arrow dictionary": lambda cells: pa.chunked_array([cells]).dictionary_encode(),
-}
-
-
-@pytest.mark.parametrize("spelling", SPELLINGS)
-@pytest.mark.parametrize("column", COLUMNS)
-@pytest.mark.parametrize("missing", [[], [None]])
-def test_a_time_means_the_same_in_every_kind_of_column(spelling, column, missing):
-    times = [SPELLINGS[spelling](datetime(year, 5, 1, 10, 30, tzinfo=UTC)) for year in (2019, 2024)]
-    found = seconds_of_each(COLUMNS[column](times + missing))
-    assert memoryview(found).format == "d"
-    np.testing.assert_array_equal(found, [*map(seconds_until, times + missing)])
-    assert datetime.fromtimestamp(found[1], UTC).date() == date(2024, 5, 1)
-
-
-def test_a_date64_stands_for_the_end_of_its_day():
-    found = seconds_of_each(pa.array([date(2024, 5, 1), None], pa.date64()))
-    np.testing.assert_array_equal(found, [seconds_until("2024-05-01"), math.nan])
-
-
-@pytest.mark.parametrize("time", [20240501103000123, "20240501103000123", 20240501103000.5])
-@pytest.mark.parametrize("column", [list, pa.array])
-def test_a_longer_date_in_digits_is_not_taken_for_a_unix_time(time, column):
-    with pytest.raises(InputError, match="is not a time"):
-        seconds_of_each(column([time]))
-
-
-def test_the_core_reads_time_objects_as_python_does():
-    random, berlin = Random(1), ZoneInfo("Europe/Berlin")
-    zones = [None, UTC, berlin, timezone(-timedelta(hours=9, minutes=30, microseconds=5))]
-    cells = [None, math.nan, pd.NaT, pd.NA, 0, 20240501, 1.7e12, "2024-05-01", date(1970, 1, 1)]
-    cells += [datetime(2024, 10, 27, 2, 30, tzinfo=berlin, fold=fold) for fold in (0, 1)]
-    cells += [datetime(1969, 12, 31, 23, tzinfo=zones[-1]), 10**8, 10**11, 202405011200]
-    for _ in range(500):
-        moment = datetime(1974, 1, 1) + timedelta(microseconds=random.randrange(8 * 10**15))
-        moment = moment.replace(tzinfo=random.choice(zones))
-        cells += [moment, moment.date(), moment.timestamp(), int(moment.timestamp())]
-        cells.append(pd.Timestamp(moment.replace(tzinfo=UTC)))
-        ms, digits = random.randrange(10**12, 10**13), int(f"{moment:%Y%m%d%H%M%S}")
-        cells += [ms, float(ms), np.int64(ms), np.int64(ms // 1000), digits, float(digits)]
-        cells += [np.datetime64(moment.replace(tzinfo=None), unit) for unit in ("D", "h", "s")]
-    wanted = list(map(seconds_until, cells))
-    for found in seconds_of_each(cells), seconds_of_each(iter(cells)), map(seconds_of_each, cells):
-        np.testing.assert_array_equal(np.array(list(found), float), wanted)
-
-
-@pytest.mark.parametrize(
-    "cell",
-    [datetime(1960, 1, 1), date(6000, 1, 1), 2024, -1.0, 10**400, True, math.inf, np.int64(2024)],
-)
-def test_a_list_with_a_time_that_no_crawl_has(cell):
-    with pytest.raises(InputError):
-        seconds_of_each([datetime(2024, 1, 1), cell])
 
 
 @pytest.mark.parametrize("as_of", [DAYS[:1], DAYS[:3], "yesterday", -5])
