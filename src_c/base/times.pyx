@@ -283,10 +283,10 @@ cdef Time time_of_clock(const Clock* clock) noexcept nogil:
 
 
 cdef Time _time_in_words(const uint8_t* at, const uint8_t* end) noexcept nogil:
-    """HTTP, asctime and Kibana dates. 03/04/2026 is ambiguous, so it is not read."""
+    """HTTP, asctime, Kibana and short ISO times. 03/04/2026 is ambiguous, so it is not read."""
     cdef const char* pattern = (
         b"%a, %d %b %Y %H:%M:%S %z\0%a %b %e %H:%M:%S%. %Y\0%b %d, %Y @ %H:%M:%S%.\0"
-        b"%d %b %Y %H:%M:%S%. %z\0%Y-%m-%d %H:%M\0"
+        b"%d %b %Y %H:%M:%S%. %z\0%Y-%m-%d %H:%M\0%Y-%m-%dT%H:%M%z\0%Y%m%dT%H%M%S%.%z\0"
     )
     cdef Clock clock
     while pattern[0]:
@@ -306,7 +306,7 @@ cdef Time parse_time(Span field) noexcept nogil:
         return add_time_of_day(parse_date(Span(at, 11)), at + 12, end)
     if end - at >= 19 and at[4] in b"/-":
         return add_time_of_day(_iso_date(at), at + 11, end)
-    if is_digit(at[2]) and is_digit(at[4]):
+    if is_digit(at[2]) and is_digit(at[4]) and field.text[8] != c"T":
         return _time_in_digits(at, end)
     return _time_in_words(at, end)
 

@@ -72,9 +72,9 @@ cdef double _seconds_of_datetime(moment, int64_t midnight) except? -1:
     return (us + seconds * SECOND_US) / 1e6
 
 
-cdef double _seconds_of_object(value, numpy_scalar, double least_number, double limit) except? -1:
+cdef double _seconds_of_object(value, text_types, double least_number, double limit) except? -1:
     """Unix seconds, NaN for None, or -1 for a value that Python must read."""
-    cdef double seconds
+    cdef double seconds = -1
     cdef int64_t midnight
     cdef Span span
     if value is None:
@@ -84,8 +84,10 @@ cdef double _seconds_of_object(value, numpy_scalar, double least_number, double 
         if not seconds >= limit:
             return -1 if seconds < least_number else seconds
     if not (PyDate_CheckExact(value) or PyDateTime_Check(value)):
-        if not (isinstance(value, (int, float)) or isinstance(value, numpy_scalar)):
+        if not (isinstance(value, (int, float)) or isinstance(value, text_types)):
             return -1
+        if isinstance(value, float) and 1e16 <= seconds < 1e20:  # Its text has an exponent.
+            value = int(value)
         _owner = read_url(str(value), &span)  # Such as milliseconds, or 20260304100000.
         return _seconds_of_text(span, limit)
     midnight = midnight_of(date_year(value), date_month(value), date_day(value))
@@ -106,13 +108,16 @@ def read_time_objects(list values not None, double least_number, double limit):
     cdef double* seconds = <double*><char*>packed
     cdef Py_ssize_t count = len(values), i = 0
     cdef dict others = {}
-    numpy_scalar = getattr(sys.modules.get("numpy"), "generic", ())
+    text_types = (
+        getattr(sys.modules.get("numpy"), "generic", ()),
+        getattr(sys.modules.get("decimal"), "Decimal", ()),
+    )
     import_datetime()
     while i < min(count, len(values)):  # A zone's code could change the list.
         if i + PREFETCH_OBJECTS < len(values):
             rf_prefetch(PyList_GET_ITEM(values, i + PREFETCH_OBJECTS))
         value = values[i]
-        seconds[i] = _seconds_of_object(value, numpy_scalar, least_number, limit)
+        seconds[i] = _seconds_of_object(value, text_types, least_number, limit)
         if seconds[i] < 0:
             others[i] = value
         i += 1

@@ -62,6 +62,16 @@ def test_a_time_means_the_same_in_every_kind_of_column(spelling, column, missing
     assert datetime.fromtimestamp(found[1], UTC).date() == date(2024, 5, 1)
 
 
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%dT%H:%M", "%Y%m%dT%H%M%S", "%Y%m%dT%H%M%S.%f", "%Y%m%dT%H"]
+)
+@pytest.mark.parametrize("zone", ["", "Z", "+01", "-0530", "+05:30"])
+def test_the_short_forms_of_iso_8601(form, zone):
+    text = datetime(2024, 2, 29, 23, 7, 9, 120_000).strftime(form) + zone
+    expected = datetime.fromisoformat(text + "Z" * (not zone)).timestamp()
+    assert seconds_until(text) == seconds_of_each([text])[0] == expected
+
+
 def test_a_date64_stands_for_the_end_of_its_day():
     found = seconds_of_each(pa.array([date(2024, 5, 1), None], pa.date64()))
     np.testing.assert_array_equal(found, [seconds_until("2024-05-01"), math.nan])
@@ -117,6 +127,8 @@ def test_the_core_reads_time_objects_as_python_does():
         cells.append(pd.Timestamp(moment.replace(tzinfo=UTC)))
         ms, digits = random.randrange(10**12, 10**13), int(f"{moment:%Y%m%d%H%M%S}")
         cells += [ms, float(ms), np.int64(ms), np.int64(ms // 1000), digits, float(digits)]
+        longer = int(f"{moment:%Y%m%d%H%M%S%f}"[:17])
+        cells += [longer, float(longer), Decimal(digits), Decimal(ms) / 1000]
         cells += [np.datetime64(moment.replace(tzinfo=None), unit) for unit in ("D", "h", "s")]
     wanted = list(map(seconds_until, cells))
     for found in seconds_of_each(cells), seconds_of_each(iter(cells)), map(seconds_of_each, cells):
