@@ -12,6 +12,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from math import isnan, nan
 from numbers import Integral, Number
+from time import time as now
 from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias, TypeGuard, cast
 
 from robotsfast._core import read_time, read_time_objects, read_times
@@ -22,17 +23,21 @@ Moment: TypeAlias = datetime | date | str | float
 # One Moment, or a list, array or column with one for each URL.
 AsOf: TypeAlias = Any
 
-# Seconds would not reach this before the year 5000, so a larger count is in smaller units.
-_MAX_SECONDS = 1e11
 # A smaller number is before 1973, so it is no Unix time but a year, a month or a count of days.
 _LEAST_SECONDS = 1e8
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# robots.txt dates from 1994. Some placeholders, if taken for milliseconds, fall before that.
+_YEAR_1994 = datetime(1994, 1, 1, tzinfo=UTC).timestamp()
 _YEAR_5000 = datetime(5000, 1, 1, tzinfo=UTC).timestamp()
-_LAST_MOMENT_OF_DAY = 24 * 3600 - 1e-6
+_DAY_SECONDS = 24 * 3600
+_LAST_MOMENT_OF_DAY = _DAY_SECONDS - 1e-6
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 # With a fraction of zeros where integers were stored as floats or decimals.
 _DIGITS_OF_A_DATE = re.compile(r"((?:19|20)\d{6}(?:\d{4})?|\d{14}(?:\d{3}){0,2})(?:\.0+)?")
-_UNIX_TIME = re.compile(r"\d{9,}(\.\d*)?")
+_DIGITS_OF_AN_HOUR = re.compile(r"((?:19|20)\d{8})(?:\.0+)?")
+_UNIX_TIME = re.compile(r"(0|\d{9,})(\.\d*)?")
+# `datetime` would take the zone for a time of day.
+_DAY_WITH_A_ZONE = re.compile(r"\d{4}-\d\d-\d\d[+-]\d\d:\d\d")
 _DAY = re.compile(r"\d{4}[-/]?(\d\d[-/]?\d\d(\.0+)?|W\d\d(-?\d)?)")
 
 
@@ -43,8 +48,10 @@ class Seconds(NamedTuple):
 
 
 def names_a_column(as_of: object) -> TypeGuard[str]:
-    """Whether `as_of` is a column's name: any text that does not start like a date."""
-    return isinstance(as_of, str) and not re.match(r"\s*(\d{4}|\d+[-/.]\d)", as_of)
+    """Whether `as_of` is a column's name: any text that is no time, and does not start like one."""
+    return isinstance(as_of, str) and not (
+        re.match(r"\s*(\d{4}|\d+[-/.]\d)", as_of) or read_time(as_of.encode("ascii", "replace"))
+    )
 
 
 def utc_time(seconds: float) -> datetime:
@@ -75,14 +82,20 @@ def _refuse(time: object) -> NoReturn:
 
 
 def _seconds_of_number(number: object) -> float:
-    given = seconds = _float_of(number)
-    if not 0 <= given < 2**63:
-        raise InputError(f"{number!r} is not a time")
-    while seconds > _MAX_SECONDS:
-        seconds /= 1000
-    if 1e10 <= seconds < given:
-        raise InputError(f"{number} is not a time: as a Unix time, it is centuries away")
-    return seconds
+    given = _float_of(number)
+    if given == 0 or _LEAST_SECONDS <= given < _YEAR_5000:
+        return given
+    for scale in 1e3, 1e6, 1e9:
+        if _YEAR_1994 <= given / scale < 1e10:
+            return given / scale
+    raise InputError(f"{number} is not a time: it is no date in digits, and no crawl's Unix time")
+
+
+def _seconds_of_hour(text: str) -> float | None:
+    """Read 2026030410. As Unix time it is in the 2030s, so it is that only once it has passed."""
+    if (digits := _DIGITS_OF_AN_HOUR.fullmatch(text)) and int(digits[1]) >= _first_in_doubt():
+        return read_time(f"{digits[1]}0000".encode())
+    return None
 
 
 def _seconds_of_date(time: date) -> float:
@@ -99,10 +112,10 @@ def _seconds_of_text(text: str) -> float:
         iso = f"{digits[1][:8]}T{digits[1][8:] or '00'}"
     elif _UNIX_TIME.fullmatch(text):
         return _seconds_of_number(float(text))
-    try:
-        return _seconds_of_date(datetime.fromisoformat(iso))
-    except ValueError:
-        raise InputError(f"{text[:40]!r} is not a time such as 2026-03-04T10:00Z") from None
+    if not _DAY_WITH_A_ZONE.fullmatch(iso):
+        with suppress(ValueError):
+            return _seconds_of_date(datetime.fromisoformat(iso))
+    raise InputError(f"{text[:40]!r} is not a time such as 2026-03-04T10:00Z")
 
 
 def seconds_of(time: object, any_year: bool = False) -> float | None:
@@ -113,8 +126,12 @@ def seconds_of(time: object, any_year: bool = False) -> float | None:
         return None
     if isinstance(time, date):
         seconds = _seconds_of_date(time)
-    elif isinstance(time, str) or _DIGITS_OF_A_DATE.fullmatch(_text_of(time)):
-        seconds = _seconds_of_text(_text_of(time))
+    elif hour := _seconds_of_hour(text := _text_of(time)):
+        seconds = hour
+    elif isinstance(time, str) or _DIGITS_OF_A_DATE.fullmatch(text):
+        seconds = _seconds_of_text(text)
+    elif any_year and 0 <= _float_of(time) < _LEAST_SECONDS:
+        seconds = _float_of(time)
     else:
         seconds = _seconds_of_number(time)
     if not (any_year or 0 <= seconds < _YEAR_5000):
@@ -127,10 +144,17 @@ def seconds_until(time: object, any_year: bool = False) -> float:
     if type(time).__name__ == "datetime64":
         return float(seconds_of_each(time.reshape(1))[0])  # type: ignore[attr-defined]
     seconds = seconds_of(time, any_year)
-    if isinstance(time, Number) and seconds and seconds < _LEAST_SECONDS and not any_year:
-        raise InputError(f"{seconds:.9g} is too small for a Unix time, and is not a date")
     is_day = bool(_DAY.fullmatch(_text_of(time)))
     return nan if seconds is None else seconds + is_day * _LAST_MOMENT_OF_DAY
+
+
+def given_time(as_of: Moment | None) -> float | None:
+    """`seconds_until` of an option's value, which must be a time if it is given."""
+    if as_of is None:
+        return None
+    if isnan(seconds := seconds_until(as_of)):
+        raise InputError(f"{as_of!r} is not a time such as 2026-03-04")
+    return seconds
 
 
 def bound_of(time: Moment | timedelta, name: Literal["since", "until"]) -> float:
@@ -156,28 +180,34 @@ def _seconds_of_cell(cell: object) -> float:
     return nan if is_missing else seconds_until(text)
 
 
+def _first_in_doubt() -> float:
+    """From this Unix time on, ten digits may be an hour, so Python must read them."""
+    return max(1970010100, now() + _DAY_SECONDS)
+
+
 def _completed(packed: bytearray, unread: dict[int, Any]) -> Any:
     """The seconds that the core read from a column, with those that it left to Python."""
     seconds = memoryview(packed).cast("d")
     if unread:
-        read = lru_cache(1 << 16, typed=True)(_seconds_of_cell)
+        # NumPy's day equals its own midnight, so the unit is part of the key.
+        read = lru_cache(1 << 16, typed=True)(lambda cell, _: _seconds_of_cell(cell))
         for index, cell in unread.items():
-            seconds[index] = read(cell)
+            seconds[index] = read(cell, getattr(cell, "dtype", None))
     return seconds
 
 
 def _seconds_of_objects(cells: list[Any]) -> Any:
-    return _completed(*read_time_objects(cells, _LEAST_SECONDS, _YEAR_5000))
+    return _completed(*read_time_objects(cells, _LEAST_SECONDS, _first_in_doubt()))
 
 
 def _seconds_of_numbers(numbers: Any) -> Any:
-    """The numbers as seconds, if they are all Unix times of 2001 to 2286 in one unit; else None.
+    """The numbers as seconds, if they are all Unix times since 1994, in one unit; else None.
 
     No date in digits, such as 202603041000, lies in those ranges.
     """
     known = numbers[numbers == numbers]
     for scale in (1, 1e3, 1e6, 1e9) if len(known) else ():
-        if 1e9 * scale <= known.min() and known.max() < 1e10 * scale:
+        if _YEAR_1994 * scale <= known.min() and known.max() < _first_in_doubt() * scale:
             return numbers.astype(float, copy=False) / scale
     return None
 
@@ -220,7 +250,7 @@ def seconds_of_each(as_of: AsOf) -> Any:
     may_be_text = getattr(getattr(as_of, "dtype", None), "kind", "O") in "OSUT"
     if may_be_text and isinstance(as_of, Sized) and not isinstance(as_of, array | memoryview):
         with suppress(TypeError):  # Then it is not text.
-            return _completed(*read_times(cast(Any, as_of), _YEAR_5000))
+            return _completed(*read_times(cast(Any, as_of), _first_in_doubt()))
     kind = None
     if hasattr(as_of, "__array__"):
         as_of = _as_numpy(as_of).reshape(-1)  # A frame may have just that column.

@@ -15,15 +15,15 @@ def is_text(kind: Any) -> bool:
 
 
 def python_values(column: Any) -> list[Any]:
-    """Text as bytes, since crawled text holds invalid UTF-8, and timestamps as integers."""
+    """Text as bytes, since crawled text holds invalid UTF-8, and timestamps as text in UTC."""
     if column.type == pa.string():  # The usual type, which needs no cast and so no import.
         chunks = getattr(column, "chunks", [column])
         return [cell for chunk in chunks for cell in chunk.view(pa.binary()).to_pylist()]
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_timestamp(column.type):
-        column = column.cast(pa.int64())
-    elif is_text(column.type):
+        column = column.cast(pa.timestamp(column.type.unit)).cast(pa.large_string())
+    if is_text(column.type):
         column = column.cast(pa.large_binary())
     return list(column.to_pylist())
 

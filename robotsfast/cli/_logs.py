@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import re
 import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, get_args
@@ -13,6 +12,7 @@ from robotsfast._errors import InputError
 from robotsfast._io.files import open_output
 from robotsfast._io.reports import open_report
 from robotsfast._progress import Progress
+from robotsfast._times import Moment, names_a_column
 from robotsfast.cli._logs_terminal import print_report
 from robotsfast.cli._options import add_dialect, add_log_format, load_robots
 from robotsfast.cli._terminal import ctrl_c_ends_input, eprint
@@ -21,7 +21,6 @@ from robotsfast.logs.report import BLOCK_KIND, PAGE_KIND, BlockFormat, headline
 
 if TYPE_CHECKING:
     from robotsfast._core import Robots
-    from robotsfast._times import Moment
     from robotsfast.sites import Sites
 
 _MAX_CACHE_BYTES = 64 << 20
@@ -140,7 +139,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _dated_file(argument: str) -> tuple[str | None, str]:
     date, equals, path = argument.partition("=")
-    is_dated = equals and re.fullmatch(r"\d[\d\s:./TZ+-]*", date) and not os.path.exists(argument)
+    is_dated = equals and not (names_a_column(date) or os.path.exists(argument))
     return (date, path) if is_dated else (None, argument)
 
 

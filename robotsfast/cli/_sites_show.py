@@ -12,7 +12,7 @@ from robotsfast._store.evidence import Evidence, evidence_for
 from robotsfast._store.origins import site_key
 from robotsfast._store.remote import open_store
 from robotsfast._text import printable
-from robotsfast._times import seconds_until, utc_time
+from robotsfast._times import given_time, utc_time
 from robotsfast.cli._terminal import print_table
 from robotsfast.sites import NETWORK_FAILURE, Answer, Store, origin_key
 
@@ -35,9 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.body and len(args.sites) != 1:
         raise InputError("--body needs exactly one SITE")
-    if args.as_of and not args.sites:
+    if args.as_of is not None and not args.sites:
         raise InputError("--as-of needs a SITE")
-    as_of = seconds_until(args.as_of) if args.as_of else None
+    as_of = given_time(args.as_of)
     with open_store(args.store) as store:
         if args.body:
             _print_body(args.sites[0], _evidence(store, args.sites[0], as_of).answer)

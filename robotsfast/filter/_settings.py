@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from robotsfast._errors import InputError
 from robotsfast._policies import VERDICT_OF_POLICY, Policy, verdict_of
 from robotsfast._uses import Use
 from robotsfast.filter._screening import ALLOWED, DISALLOWED, INVALID, UNKNOWN
@@ -64,12 +63,9 @@ class Settings(NamedTuple):
         """`as_of` in Unix seconds, if it is one time."""
         if self.as_of is None or self.time_column is not None:
             return None
-        from robotsfast._times import seconds_until
+        from robotsfast._times import given_time
 
-        seconds = seconds_until(self.as_of)
-        if seconds != seconds:
-            raise InputError(f"{self.as_of!r} is not a time")
-        return seconds
+        return given_time(self.as_of)
 
     def verdict(self, code: int) -> int:
         """What a row is annotated with. One of an unknown site stays unknown under any policy."""

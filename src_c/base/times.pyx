@@ -304,7 +304,7 @@ cdef Time parse_time(Span field) noexcept nogil:
     cdef const uint8_t* end = field.text + field.length - (field.text[0] == c"[")
     if end - at >= 20 and at[2] == at[6] and at[2] in b"/-":
         return add_time_of_day(parse_date(Span(at, 11)), at + 12, end)
-    if end - at >= 19 and at[4] in b"/-":
+    if end - at >= 19 and at[4] in b"/-" and at[16] == c":":
         return add_time_of_day(_iso_date(at), at + 11, end)
     if is_digit(at[2]) and is_digit(at[4]) and field.text[8] != c"T":
         return _time_in_digits(at, end)

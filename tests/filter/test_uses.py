@@ -137,6 +137,7 @@ def test_as_of_each_rows_time(sift, format, before, after):
 def test_a_name_is_told_from_a_time():
     assert all(map(names_a_column, ["date", "meta.at", "1st_seen", "3"]))
     assert not any(map(names_a_column, ["2024-06-01", "20240601", "3/4/2024", JUN, None]))
+    assert not any(map(names_a_column, ["Sat, 01 Jun 2024 10:00:00 GMT", "01/Jun/2024:10:00:00"]))
 
 
 @each_format

@@ -136,6 +136,22 @@ def test_the_newest_row_wins(store, tmp_path, times):
     assert (good.body, good.fetched_at, good.imported) == (BODY, TIMES[0].timestamp(), True)
 
 
+@pytest.mark.parametrize(
+    "time",
+    [datetime(9999, 12, 31), datetime(1, 1, 1), 253402300799, 99991231, 2026, 202603, 46085.4],
+)
+def test_a_row_whose_time_is_no_crawls_is_skipped(store, tmp_path, time):
+    (skipped,) = add(store, table(tmp_path / "t", host=["a.example"], body=[BODY], time=[time]))
+    assert "time" in skipped.partition("a.example")[2]
+    assert states(store, "a.example") == ["unknown"]
+
+
+@pytest.mark.parametrize("time", [0, "0", 0.0, "1970-01-01", datetime(1970, 1, 1)])
+def test_a_row_whose_time_is_zero_is_undated(store, tmp_path, time):
+    assert add(store, table(tmp_path / "t", host=["a.example"], body=[BODY], time=[time])) == []
+    assert Store(store).get("a.example").good.fetched_at is None
+
+
 def test_columns_are_named_or_asked_for(store, folder):
     table(folder / "part-0.parquet", where=["a.example"], what=[BODY])
     (folder / "_SUCCESS").touch()
@@ -153,6 +169,8 @@ def test_columns_are_named_or_asked_for(store, folder):
     [
         ("date=2025-03-01", "date=2024-03-01"),
         ("dt=20250301", "dt=20240301"),
+        ("dt=202503010000", "dt=20240301000000000"),
+        ("dt=20250301T000000Z", "dt=20240301T000000Z"),
         ("snapshot=2025-03/lang=en", "snapshot=2024-03/lang=en"),
         ("year=2025/month=3/day=1", "year=2024/month=12/day=31"),
         ("fetched_at=2025-03-01%2000%3A00%3A00", "fetched_at=2024-03-01%2000%3A00%3A00"),

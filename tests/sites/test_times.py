@@ -12,13 +12,21 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from robotsfast import InputError
+from robotsfast import InputError, _times
 from robotsfast._times import seconds_of_each, seconds_until
+
+
+@pytest.fixture(autouse=True)
+def _in_2027(monkeypatch):
+    monkeypatch.setattr(_times, "now", datetime(2027, 1, 1, tzinfo=UTC).timestamp)
+
 
 SPELLINGS = {
     "datetime": lambda time: time,
     "date": datetime.date,
     "8 digits": lambda time: int(f"{time:%Y%m%d}"),
+    "10 digits": lambda time: int(f"{time:%Y%m%d%H}"),
+    "10 digits as text": lambda time: f"{time:%Y%m%d%H}",
     "12 digits": lambda time: int(f"{time:%Y%m%d%H%M}"),
     "14 digits": lambda time: int(f"{time:%Y%m%d%H%M%S}"),
     "17 digits": lambda time: int(f"{time:%Y%m%d%H%M%S}120"),
@@ -72,6 +80,12 @@ def test_the_short_forms_of_iso_8601(form, zone):
     assert seconds_until(text) == seconds_of_each([text])[0] == expected
 
 
+def test_ten_digits_are_a_unix_time_once_it_has_passed(monkeypatch):
+    monkeypatch.setattr(_times, "now", lambda: 2024050110)
+    for column in [2024050110], ["2024050110"], np.array([2024050110]):
+        assert seconds_of_each(column)[0] == seconds_until(column[0]) == 2024050110
+
+
 def test_a_date64_stands_for_the_end_of_its_day():
     found = seconds_of_each(pa.array([date(2024, 5, 1), None], pa.date64()))
     np.testing.assert_array_equal(found, [seconds_until("2024-05-01"), math.nan])
@@ -83,6 +97,8 @@ def test_a_date64_stands_for_the_end_of_its_day():
         (20240501103000123, "2024-05-01T10:30:00.123"),
         ("20240501103000123456", "2024-05-01T10:30:00.123456"),
         (float(20240501103059999), "2024-05-01T10:31:00"),  # The nearest float ends in 60000.
+        (2024050110, "2024-05-01T10:00:00"),
+        (2_000_000_000, "2033-05-18T03:33:20"),  # There is no month 0.
         (Decimal("202405011030.00"), "2024-05-01T10:30:00"),
         (Decimal("20240501.00"), "2024-05-01T23:59:59.999999"),
         (np.float32(20240502), "2024-05-02T23:59:59.999999"),
@@ -93,14 +109,22 @@ def test_a_date_in_digits(time, expected):
     assert seconds_of_each(time) == seconds_of_each([time])[0] == pytest.approx(seconds, abs=1e-6)
 
 
-@pytest.mark.parametrize("time", [20241301103000123, "202405011030001234567", 20240501103000.5])
+@pytest.mark.parametrize(
+    "time",
+    [
+        *(20241301103000123, "202405011030001234567", 20240501103000.5, 99_999_999_999),
+        *(253402300799, "253402300799", 253402300799000, 99991231),  # The end of 9999.
+        638501562000000000,  # .NET's ticks.
+        *("2024-05-01+01:00", "2024-05-01-05:00"),
+    ],
+)
 @pytest.mark.parametrize("column", [list, pa.array])
-def test_other_long_numbers_are_not_taken_for_unix_times(time, column):
+def test_what_only_looks_like_a_time(time, column):
     with pytest.raises(InputError, match="is not a time"):
         seconds_of_each(column([time]))
 
 
-@pytest.mark.parametrize("time", [date(9999, 12, 31), datetime(1969, 1, 1), 99_999_999_999])
+@pytest.mark.parametrize("time", [date(9999, 12, 31), datetime(1969, 1, 1)])
 @pytest.mark.parametrize("column", COLUMNS)
 def test_no_column_takes_a_time_that_no_crawl_has(time, column):
     with pytest.raises(InputError, match="cannot be a crawl's"):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain
-from math import isnan
 from typing import NamedTuple, get_args
 
 from robotsfast._agents import Agents
@@ -17,7 +16,7 @@ from robotsfast._io.files import StrPath
 from robotsfast._preferences import PATTERN_KEYS, TRAINING, members
 from robotsfast._store import UNDATED
 from robotsfast._store.store import Store
-from robotsfast._times import Moment, iso_time, seconds_until
+from robotsfast._times import Moment, given_time, iso_time
 from robotsfast._types import PREFERENCE_KEYS
 from robotsfast.review._audit import TRAINING_PREFERENCE, audited_bots
 from robotsfast.review.survey._passes import summaries
@@ -107,7 +106,7 @@ def survey(
     The bots are those of `audit`. `workers` is how many processes may read a store; -1 is one for
     each core. `on_progress` hears of the sites counted so far.
     """
-    bots, time = audited_bots(agents), _time(as_of)
+    bots, time = audited_bots(agents), given_time(as_of)
     outcomes: Counter[SiteOutcome] = Counter()
     codes: Counter[tuple[int, int]] = Counter()
     stated: Counter[str] = Counter()
@@ -149,7 +148,7 @@ def survey_sites(
     if agents is None and (accesses := wanted.intersection(ACCESSES)):
         raise InputError(f"name the agent, or agents, whose {min(accesses)} sites are wanted")
     names = () if agents is None else tuple(bot.token for bot in audited_bots(agents))
-    lists = summaries(sites, names, _time(as_of), workers, partial(_listed, wanted, names))
+    lists = summaries(sites, names, given_time(as_of), workers, partial(_listed, wanted, names))
     return (site for listed in lists for site in listed)
 
 
@@ -182,12 +181,6 @@ def _meant(which: str) -> list[str]:
         names += [PREFERENCE_KEYS[each] for each, said in PATTERN_KEYS.items() if said == choice]
         names += _meant(TRAINING_PREFERENCE) if choice == "no" else []
     return names
-
-
-def _time(as_of: Moment | None) -> float | None:
-    if as_of is not None and isnan(seconds_until(as_of)):
-        raise InputError(f"{as_of!r} is not a time such as 2026-03-04")
-    return None if as_of is None else seconds_until(as_of)
 
 
 def _iso(seconds: float | None) -> str | None:

@@ -13,7 +13,7 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 # A month and a crawl of Common Crawl's, and the day that each starts on in ISO 8601.
 _PERIODS = {r"^(\d{4}-\d\d)$": r"\1-01", r"^CC-MAIN-(\d{4})-(\d\d)$": r"\1-W\2-1"}
 # Any other number, under a name that is not a time's, may be a part's or a batch's.
-_DATE = re.compile(r"(19|20)\d\d(-.*|\d{4}|\d{10})")
+_DATE = re.compile(r"(19|20)\d\d(-.*|\d{4}(T.*|\d{4}|\d{6}|\d{9}|\d{12})?)")
 
 
 def partition_values(path: str) -> dict[str, str | None]:

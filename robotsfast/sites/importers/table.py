@@ -238,6 +238,5 @@ def _answer(
         raise ValueError("the body's line breaks are written as \\n; export it as quoted CSV")
     if code < 300 and body.startswith(COMPRESSED_STARTS):
         body = decoded(body, [], MAX_BODY_BYTES)
-    seconds = seconds_of(time)
-    at = default_time if seconds is None else seconds
+    at = seconds_of(time) or default_time  # Many programs write 0, or 1970-01-01, for no time.
     return Answer(origin, checked_body(origin, body), code, at, imported=True)
