@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from robotsfast._core import _Urls
     from robotsfast._exclusions import ExclusionList
     from robotsfast._index.pool import SearcherPool
-    from robotsfast._times import AsOf
+    from robotsfast._time_columns import AsOf
 
 IfUnknown = Literal["error", "allow", "disallow"]
 VERDICT_NAMES = [verdict.name.lower() for verdict in Verdict]
@@ -241,7 +241,7 @@ class Query:
             if isinstance(self._rules, Robots):
                 self.require_dates()
             with importing:
-                from robotsfast._times import seconds_of_each
+                from robotsfast._time_columns import seconds_of_each
             seconds = seconds_of_each(as_of)
         pool = self._one_site if isinstance(self._rules, Robots) else self._rules.searchers
 

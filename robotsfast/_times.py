@@ -5,29 +5,23 @@ for the ISO 8601 forms that no log has, such as a bare date or a week.
 """
 
 import re
-from array import array
-from collections.abc import Sized
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
 from math import isnan, nan
 from numbers import Integral, Number
 from time import time as now
-from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias, TypeGuard, cast
+from typing import Any, Literal, NoReturn, TypeAlias, TypeGuard
 
-from robotsfast._core import read_time, read_time_objects, read_times
+from robotsfast._core import read_time
 from robotsfast._errors import InputError
-from robotsfast._text import is_placeholder
 
 Moment: TypeAlias = datetime | date | str | float
-# One Moment, or a list, array or column with one for each URL.
-AsOf: TypeAlias = Any
 
 # A smaller number is before 1973, so it is no Unix time but a year, a month or a count of days.
-_LEAST_SECONDS = 1e8
+LEAST_SECONDS = 1e8
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # robots.txt dates from 1994. Some placeholders, if taken for milliseconds, fall before that.
-_YEAR_1994 = datetime(1994, 1, 1, tzinfo=UTC).timestamp()
+YEAR_1994 = datetime(1994, 1, 1, tzinfo=UTC).timestamp()
 _YEAR_5000 = datetime(5000, 1, 1, tzinfo=UTC).timestamp()
 _DAY_SECONDS = 24 * 3600
 _LAST_MOMENT_OF_DAY = _DAY_SECONDS - 1e-6
@@ -39,12 +33,6 @@ _UNIX_TIME = re.compile(r"(0|\d{9,})(\.\d*)?")
 # `datetime` would take the zone for a time of day.
 _DAY_WITH_A_ZONE = re.compile(r"\d{4}-\d\d-\d\d[+-]\d\d:\d\d")
 _DAY = re.compile(r"\d{4}[-/]?(\d\d[-/]?\d\d(\.0+)?|W\d\d(-?\d)?)")
-
-
-class Seconds(NamedTuple):
-    """What `seconds_of_each` returned. As plain numbers, it could be read differently again."""
-
-    values: Any
 
 
 def names_a_column(as_of: object) -> TypeGuard[str]:
@@ -83,17 +71,22 @@ def _refuse(time: object) -> NoReturn:
 
 def _seconds_of_number(number: object) -> float:
     given = _float_of(number)
-    if given == 0 or _LEAST_SECONDS <= given < _YEAR_5000:
+    if given == 0 or LEAST_SECONDS <= given < _YEAR_5000:
         return given
     for scale in 1e3, 1e6, 1e9:
-        if _YEAR_1994 <= given / scale < 1e10:
+        if YEAR_1994 <= given / scale < 1e10:
             return given / scale
     raise InputError(f"{number} is not a time: it is no date in digits, and no crawl's Unix time")
 
 
+def first_in_doubt() -> float:
+    """From this Unix time on, ten digits may be a date and an hour."""
+    return max(1970010100, now() + _DAY_SECONDS)
+
+
 def _seconds_of_hour(text: str) -> float | None:
     """Read 2026030410. As Unix time it is in the 2030s, so it is that only once it has passed."""
-    if (digits := _DIGITS_OF_AN_HOUR.fullmatch(text)) and int(digits[1]) >= _first_in_doubt():
+    if (digits := _DIGITS_OF_AN_HOUR.fullmatch(text)) and int(digits[1]) >= first_in_doubt():
         return read_time(f"{digits[1]}0000".encode())
     return None
 
@@ -118,6 +111,15 @@ def _seconds_of_text(text: str) -> float:
     raise InputError(f"{text[:40]!r} is not a time such as 2026-03-04T10:00Z")
 
 
+def seconds_of_datetime64(times: Any) -> Any:
+    import numpy as np
+
+    seconds = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    if (is_wrong := (seconds < 0) | (seconds >= _YEAR_5000)).any():
+        _refuse(times[is_wrong][0])
+    return seconds + _LAST_MOMENT_OF_DAY if np.datetime_data(times.dtype)[0] == "D" else seconds
+
+
 def seconds_of(time: object, any_year: bool = False) -> float | None:
     """A timestamp, a date, a time as logs write it, a date in digits or Unix time, if given."""
     if isinstance(time, bytes):
@@ -130,7 +132,7 @@ def seconds_of(time: object, any_year: bool = False) -> float | None:
         seconds = hour
     elif isinstance(time, str) or _DIGITS_OF_A_DATE.fullmatch(text):
         seconds = _seconds_of_text(text)
-    elif any_year and 0 <= _float_of(time) < _LEAST_SECONDS:
+    elif any_year and 0 <= _float_of(time) < LEAST_SECONDS:
         seconds = _float_of(time)
     else:
         seconds = _seconds_of_number(time)
@@ -142,7 +144,7 @@ def seconds_of(time: object, any_year: bool = False) -> float | None:
 def seconds_until(time: object, any_year: bool = False) -> float:
     """As `seconds_of`, but a bare date means the end of that day, and a missing time is NaN."""
     if type(time).__name__ == "datetime64":
-        return float(seconds_of_each(time.reshape(1))[0])  # type: ignore[attr-defined]
+        return float(seconds_of_datetime64(time.reshape(1))[0])  # type: ignore[attr-defined]
     seconds = seconds_of(time, any_year)
     is_day = bool(_DAY.fullmatch(_text_of(time)))
     return nan if seconds is None else seconds + is_day * _LAST_MOMENT_OF_DAY
@@ -172,92 +174,3 @@ def bound_of(time: Moment | timedelta, name: Literal["since", "until"]) -> float
     raise InputError(
         f"{name}: {time!r} is not a time such as 2026-03-04, 2026-03-04T10:00+01:00 or 24h"
     )
-
-
-def _seconds_of_cell(cell: object) -> float:
-    text = cell.decode("utf-8", "replace") if isinstance(cell, bytes) else cell
-    is_missing = isinstance(text, str) and (not text.strip() or is_placeholder(text))
-    return nan if is_missing else seconds_until(text)
-
-
-def _first_in_doubt() -> float:
-    """From this Unix time on, ten digits may be an hour, so Python must read them."""
-    return max(1970010100, now() + _DAY_SECONDS)
-
-
-def _completed(packed: bytearray, unread: dict[int, Any]) -> Any:
-    """The seconds that the core read from a column, with those that it left to Python."""
-    seconds = memoryview(packed).cast("d")
-    if unread:
-        # NumPy's day equals its own midnight, so the unit is part of the key.
-        read = lru_cache(1 << 16, typed=True)(lambda cell, _: _seconds_of_cell(cell))
-        for index, cell in unread.items():
-            seconds[index] = read(cell, getattr(cell, "dtype", None))
-    return seconds
-
-
-def _seconds_of_objects(cells: list[Any]) -> Any:
-    return _completed(*read_time_objects(cells, _LEAST_SECONDS, _first_in_doubt()))
-
-
-def _seconds_of_numbers(numbers: Any) -> Any:
-    """The numbers as seconds, if they are all Unix times since 1994, in one unit; else None.
-
-    No date in digits, such as 202603041000, lies in those ranges.
-    """
-    known = numbers[numbers == numbers]
-    for scale in (1, 1e3, 1e6, 1e9) if len(known) else ():
-        if _YEAR_1994 * scale <= known.min() and known.max() < _first_in_doubt() * scale:
-            return numbers.astype(float, copy=False) / scale
-    return None
-
-
-def _seconds_of_datetime64(times: Any) -> Any:
-    import numpy as np
-
-    seconds = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    if (is_wrong := (seconds < 0) | (seconds >= _YEAR_5000)).any():
-        _refuse(times[is_wrong][0])
-    return seconds + _LAST_MOMENT_OF_DAY if np.datetime_data(times.dtype)[0] == "D" else seconds
-
-
-def _as_numpy(times: Any) -> Any:
-    import numpy as np
-
-    dtype = getattr(times, "dtype", None)
-    if getattr(dtype, "tz", None):  # pandas would give objects.
-        return np.asarray(times, "datetime64[us]")
-    if isinstance(times, np.ndarray) and hasattr(times, "mask"):
-        return np.array(cast(Any, times).tolist(), object)
-    if hasattr(dtype, "pyarrow_dtype"):
-        import pyarrow as pa
-
-        times = pa.array(times)
-    if hasattr(getattr(times, "type", None), "index_type"):  # pyarrow would fill in its nulls.
-        times = times.cast(times.type.value_type)
-    is_date64 = str(getattr(times, "type", "")) == "date64[ms]"
-    return np.asarray(times).astype("datetime64[D]") if is_date64 else np.asarray(times)
-
-
-def seconds_of_each(as_of: AsOf) -> Any:
-    """None, or `seconds_until` of one time, or a buffer of doubles for a column of times."""
-    if as_of is None or isinstance(as_of, Seconds):
-        return as_of and as_of.values
-    if isinstance(as_of, (date, float, int)):
-        return _seconds_of_objects([as_of])[0]
-    if isinstance(as_of, str | bytes) or not hasattr(as_of, "__iter__"):
-        return seconds_until(as_of)
-    may_be_text = getattr(getattr(as_of, "dtype", None), "kind", "O") in "OSUT"
-    if may_be_text and isinstance(as_of, Sized) and not isinstance(as_of, array | memoryview):
-        with suppress(TypeError):  # Then it is not text.
-            return _completed(*read_times(cast(Any, as_of), _first_in_doubt()))
-    kind = None
-    if hasattr(as_of, "__array__"):
-        as_of = _as_numpy(as_of).reshape(-1)  # A frame may have just that column.
-        kind = as_of.dtype.kind
-    if kind == "M":
-        return _seconds_of_datetime64(as_of)
-    if kind in ("i", "u", "f") and (seconds := _seconds_of_numbers(as_of)) is not None:
-        return seconds
-    cells = as_of.tolist() if kind else as_of
-    return _seconds_of_objects(cells if type(cells) is list else list(cells))

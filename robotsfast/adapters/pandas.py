@@ -9,7 +9,7 @@ from robotsfast._agents import Agents
 from robotsfast._errors import needs_extra
 from robotsfast._evidence import evidence_arrays
 from robotsfast._query import VERDICT_NAMES, IfUnknown, Query, Rules, if_unknown
-from robotsfast._times import AsOf
+from robotsfast._time_columns import AsOf
 from robotsfast._uses import Use
 from robotsfast.adapters._frames import column_query, require_sites, with_nulls
 from robotsfast.sites import Sites

@@ -9,7 +9,7 @@ import numpy as np
 
 from robotsfast._errors import InputError
 from robotsfast._text import is_placeholder
-from robotsfast._times import Seconds, seconds_of_each
+from robotsfast._time_columns import Seconds, seconds_of_each
 
 _GROUPED = re.compile(r"\s*[1-9]\d{0,2}\.\d{3}\s*")
 

@@ -30,7 +30,7 @@ from robotsfast.filter.formats._source import RowBatch, RowSource
 if TYPE_CHECKING:
     from robotsfast._core import _Urls
     from robotsfast._fetch.fetcher import Fetcher
-    from robotsfast._times import Seconds
+    from robotsfast._time_columns import Seconds
     from robotsfast.sites import Sites
 
 _FEW_ROWS, _FEW_BYTES = 64, 1 << 12

@@ -28,7 +28,8 @@ from robotsfast._store.history import Snapshot, winner
 from robotsfast._store.memory import MemorySource
 from robotsfast._store.remote import RemoteStore, open_store
 from robotsfast._store.store import Store
-from robotsfast._times import AsOf, Moment, seconds_of_each, seconds_until
+from robotsfast._time_columns import AsOf, seconds_of_each
+from robotsfast._times import Moment, seconds_until
 from robotsfast._types import Dialect
 from robotsfast._uses import Use
 from robotsfast.sites._folder import FolderSource

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robotsfast import InputError, Sites, filter_urls, parse
-from robotsfast._times import names_a_column, seconds_of_each, seconds_until
+from robotsfast._time_columns import seconds_of_each
+from robotsfast._times import names_a_column, seconds_until
 from robotsfast._uses import agents_for
 from tests.filter.support import ANSWERS, JUN, PAGES, json_lines
 from tests.support import run

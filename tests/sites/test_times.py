@@ -13,7 +13,8 @@ import pyarrow as pa
 import pytest
 
 from robotsfast import InputError, _times
-from robotsfast._times import seconds_of_each, seconds_until
+from robotsfast._time_columns import seconds_of_each
+from robotsfast._times import seconds_until
 
 
 @pytest.fixture(autouse=True)

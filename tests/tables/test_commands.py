@@ -12,7 +12,8 @@ import pytest
 
 import robotsfast
 from robotsfast import InputError, filter_urls
-from robotsfast._times import seconds_of, seconds_of_each
+from robotsfast._time_columns import seconds_of_each
+from robotsfast._times import seconds_of
 from robotsfast.logs import Scan
 from robotsfast.sites import Answer, Store
 from tests.logs.support import line
