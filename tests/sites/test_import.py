@@ -148,7 +148,8 @@ def test_a_row_whose_time_is_no_crawls_is_skipped(store, tmp_path, time):
 
 @pytest.mark.parametrize("time", [0, "0", 0.0, "1970-01-01", datetime(1970, 1, 1)])
 def test_a_row_whose_time_is_zero_is_undated(store, tmp_path, time):
-    assert add(store, table(tmp_path / "t", host=["a.example"], body=[BODY], time=[time])) == []
+    (part := tmp_path / "dt=1970-01-01").mkdir()
+    assert add(store, table(part / "t", host=["a.example"], body=[BODY], time=[time])) == []
     assert Store(store).get("a.example").good.fetched_at is None
 
 

@@ -33,5 +33,5 @@ def partition_time(values: Mapping[str, str | None]) -> float | None:
     year, month, day = (known.get(key, "1").zfill(2) for key in ("year", "month", "day"))
     for text in filter(_DATE.fullmatch, [f"{year}-{month}-{day}", *reversed(known.values())]):
         with suppress(ValueError):
-            return seconds_of(text)
+            return seconds_of(text) or None  # 1970-01-01 is the partition of rows with no time.
     return None
