@@ -13,7 +13,7 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 # A month and a crawl of Common Crawl's, and the day that each starts on in ISO 8601.
 _PERIODS = {r"^(\d{4}-\d\d)$": r"\1-01", r"^CC-MAIN-(\d{4})-(\d\d)$": r"\1-W\2-1"}
 # Any other number, under a name that is not a time's, may be a part's or a batch's.
-_DATE = re.compile(r"(19|20)\d\d(-.*|\d{4}(T.*|\d{4}|\d{6}|\d{9}|\d{12})?)")
+_DATE = re.compile(r"(19|20)\d\d(-.*|\d{4}(T.*|\d{2}|\d{4}|\d{6}|\d{9}|\d{12})?)")
 
 
 def partition_values(path: str) -> dict[str, str | None]:
@@ -33,5 +33,7 @@ def partition_time(values: Mapping[str, str | None]) -> float | None:
     year, month, day = (known.get(key, "1").zfill(2) for key in ("year", "month", "day"))
     for text in filter(_DATE.fullmatch, [f"{year}-{month}-{day}", *reversed(known.values())]):
         with suppress(ValueError):
-            return seconds_of(text) or None  # 1970-01-01 is the partition of rows with no time.
+            # With minutes added, ten digits are an hour or nothing, and never a Unix time.
+            seconds = seconds_of(text.ljust(12, "0") if text.isdigit() else text)
+            return seconds or None  # 1970-01-01 is the partition of rows with no time.
     return None
