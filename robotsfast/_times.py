@@ -5,6 +5,7 @@ for the ISO 8601 forms that no log has, such as a bare date or a week.
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from math import isnan, nan
@@ -150,12 +151,14 @@ def seconds_until(time: object, any_year: bool = False) -> float:
     return nan if seconds is None else seconds + is_day * _LAST_MOMENT_OF_DAY
 
 
-def given_time(as_of: Moment | None) -> float | None:
-    """`seconds_until` of an option's value, which must be a time if it is given."""
-    if as_of is None:
+def given_time(
+    time: Moment | None, read: Callable[[object], float | None] = seconds_until
+) -> float | None:
+    """The seconds of an option's value, which must be a time if it is given."""
+    if time is None:
         return None
-    if isnan(seconds := seconds_until(as_of)):
-        raise InputError(f"{as_of!r} is not a time such as 2026-03-04")
+    if (seconds := read(time)) is None or isnan(seconds):
+        raise InputError(f"{time!r} is not a time such as 2026-03-04")
     return seconds
 
 

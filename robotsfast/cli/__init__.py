@@ -106,12 +106,20 @@ class _StoreOnce(argparse.Action):
         setattr(namespace, self.dest, values)
 
 
+def _not_empty(argument: str) -> str:
+    """A shell variable that is not set must not pass for an option that is not given."""
+    if not argument:
+        raise argparse.ArgumentTypeError("the value is empty")
+    return argument
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # Asking for the terminal's width imports shutil, so that waits until help is wanted.
         super().__init__(formatter_class=partial(argparse.HelpFormatter, width=78), **options)
         for action in (None, "store"):
             self.register("action", action, _StoreOnce)
+        self.register("type", None, _not_empty)
 
     def format_help(self) -> str:
         self.formatter_class = argparse.HelpFormatter

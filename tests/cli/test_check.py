@@ -19,7 +19,7 @@ def test_verdicts_and_exit_status():
     assert run("check", ROBOTS, "/blog/", "--agent", "GPTBot").returncode == 0
 
 
-@pytest.mark.parametrize("url", ["cart", "private/page", ""])
+@pytest.mark.parametrize("url", ["cart", "private/page"])
 def test_a_path_without_its_slash_is_not_taken_for_a_host(url):
     result = run("check", ROBOTS, "example.com/shoes", url, "--agent", "x")
     assert (result.returncode, result.stdout) == (2, b"")

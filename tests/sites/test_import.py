@@ -153,6 +153,14 @@ def test_a_row_whose_time_is_zero_is_undated(store, tmp_path, time):
     assert Store(store).get("a.example").good.fetched_at is None
 
 
+@pytest.mark.parametrize("date", ["", float("nan")])
+def test_a_date_that_is_given_must_be_a_time(tmp_path, folder, date):
+    (folder / "a.example").write_bytes(BODY)
+    with pytest.raises(InputError, match="is not a time"):
+        import_answers(tmp_path / "new.db", folder, date=date)
+    assert not (tmp_path / "new.db").exists()
+
+
 def test_columns_are_named_or_asked_for(store, folder):
     table(folder / "part-0.parquet", where=["a.example"], what=[BODY])
     (folder / "_SUCCESS").touch()
@@ -170,6 +178,9 @@ def test_columns_are_named_or_asked_for(store, folder):
     [
         ("date=2025-03-01", "date=2024-03-01"),
         ("dt=20250301", "dt=20240301"),
+        ("dt=2025030100", "dt=2025022823"),
+        ("dt=2025-03-01-00", "dt=2025-02-28-23"),
+        ("dt=20250301/batch=2012345678", "dt=20240301/batch=2012345679"),
         ("dt=202503010000", "dt=20240301000000000"),
         ("dt=20250301T000000Z", "dt=20240301T000000Z"),
         ("snapshot=2025-03/lang=en", "snapshot=2024-03/lang=en"),

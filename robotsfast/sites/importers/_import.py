@@ -17,7 +17,7 @@ from robotsfast._store.remote import refuse_if_remote
 from robotsfast._store.store import Store
 from robotsfast._store.tables import Tables
 from robotsfast._text import counted
-from robotsfast._times import Moment, seconds_of
+from robotsfast._times import Moment, given_time, seconds_of
 from robotsfast.sites.importers._batches import Listeners, Writer, source_at
 from robotsfast.sites.importers._finding import (
     Crawl,
@@ -63,7 +63,7 @@ def import_answers(
     anything else that a user should.
     """
     refuse_if_remote(os.fspath(store))
-    workers, seconds = worker_count(workers), seconds_of(date)
+    workers, seconds = worker_count(workers), given_time(date, seconds_of)
     share = None if part is None else Part.parse(part)
     listed = [sources] if isinstance(sources, str | os.PathLike) else sources
     # A mistyped source is refused before the store is made.
