@@ -26,6 +26,12 @@ def test_a_path_without_its_slash_is_not_taken_for_a_host(url):
     assert b"start a path with '/'" in result.stderr
 
 
+def test_an_empty_url_is_refused():
+    result = run("check", ROBOTS, "example.com/shoes", "", "--agent", "x")
+    assert (result.returncode, result.stdout) == (2, b"")
+    assert b"argument URL: the value is empty" in result.stderr
+
+
 def test_every_agent_is_checked():
     result = run("check", ROBOTS, "/shoes", "--agent", "GPTBot", "--agent", "x")
     assert result.returncode == 1
