@@ -62,8 +62,13 @@ class IndexFinder:
     def watch_store(self) -> tuple[FileWatch, ...]:
         return self._store.watch()
 
-    def note_loaded(self, answer_count: int) -> None:
-        """Count answers that were loaded without an index, and build one once there are enough."""
+    def note_loaded(self, answer_count: int, tried: MappedIndex | None) -> None:
+        """Count answers that were loaded on demand, and build an index once there are enough.
+
+        `tried` is the index that the caller had. What it lacked does not count against a later one.
+        """
+        if self.mapped not in (tried, None):
+            return
         before, self._loaded = self._loaded, self._loaded + answer_count
         if before // _ANSWERS_BETWEEN_CHECKS != self._loaded // _ANSWERS_BETWEEN_CHECKS:
             self._map_newest()
@@ -71,7 +76,7 @@ class IndexFinder:
             return
         if self._loaded >= self._answer_count() // _SHARE_LOADED and (path := self._cache_path()):
             try:
-                self._build(path)
+                self._build(path, tried)
             except TooLargeError as error:
                 self._may_build = False
                 warnings.warn(f"{error}; going on without one, which is slower", stacklevel=1)
@@ -141,18 +146,18 @@ class IndexFinder:
         mapped = self._map(file)
         return bool(mapped and mapped.hosts.verify_whole())
 
-    def _build(self, path: str, is_forced: bool = False) -> None:
+    def _build(self, path: str, tried: MappedIndex | None = None, is_forced: bool = False) -> None:
         """Build it, or wait for the thread or process that is doing so."""
         with importing:
             from filelock import FileLock, Timeout
-        before, lock = self.mapped, FileLock(f"{path}.lock")
+        lock = FileLock(f"{path}.lock")
         while not lock.is_locked:
             stop_if_abandoned()
             with suppress(Timeout):
                 lock.acquire(timeout=0.2)
         try:
             self._map_newest()
-            if not (self._is_up_to_date(path) if is_forced else self.mapped not in (before, None)):
+            if not (self._is_up_to_date(path) if is_forced else self.mapped not in (tried, None)):
                 write_index(self._store, self._dialect, path)
                 self._map_newest()
         except TooLargeError as error:

@@ -162,7 +162,7 @@ class SourcePool(SearcherPool):
                 work(searcher)  # It also lacks the twins that the last one had.
             answer_count = self._load(searcher, searcher.missing_hosts())
             if self.finder:
-                self.finder.note_loaded(answer_count)
+                self.finder.note_loaded(answer_count, mapped)
                 if self.finder.mapped not in (mapped, None):
                     return Completion.HOSTS_MISSING
         self._give_back(searcher, stamp, mapped.hosts if mapped else None)

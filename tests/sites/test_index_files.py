@@ -70,7 +70,7 @@ def judged(sites):
 def loads_nothing(path, **options):
     """Whether a new reader answers from an index file, but for a few hosts."""
     sites, loaded = Sites.open(path, **options), []
-    sites.searchers.finder.note_loaded = loaded.append
+    sites.searchers.finder.note_loaded = lambda answer_count, _: loaded.append(answer_count)
     sites.judge(web()[1][:1500], "alpha")
     return sum(loaded) < 50
 
@@ -346,6 +346,20 @@ def test_threads_build_it_once(store, built):
     for thread in threads:
         thread.join()
     assert (found, len(built)) == ([expected()] * 4, 1)
+
+
+def test_a_call_that_was_loading_while_another_built_it_does_not_build_it_again(store, built):
+    sites = Sites.open(store)
+    load = sites.searchers._load
+
+    def load_and_be_overtaken(*args):
+        del sites.searchers._load
+        answer_count = load(*args)
+        assert (judged(sites), len(built)) == (expected(), 1)
+        return answer_count
+
+    sites.searchers._load = load_and_be_overtaken
+    assert (judged(sites), len(built)) == (expected(), 1)
 
 
 def test_the_cache_is_bounded_and_loses_only_our_files(store, folder, monkeypatch):
