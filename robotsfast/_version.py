@@ -1,3 +1,3 @@
 """The release's number, which any layer may read."""
 
-__version__ = "0.4.4"
+__version__ = "0.4.5"

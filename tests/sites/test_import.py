@@ -196,6 +196,38 @@ def test_a_table_is_dated_by_its_folders(store, folder, newer, older):
     assert (good.body, good.fetched_at) == (BODY, TIMES[0].timestamp())
 
 
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("year=2025", "2025-01-01"),
+        ("year=2025/dt=2025-03-04", "2025-03-04"),
+        ("year=2025/month=03/dt=20250304", "2025-03-04"),
+        ("year=2025/month=2025-03/day=2025-03-04", "2025-03-04"),
+        ("month=2025-03/day=04", "2025-03-04"),
+        ("month=202503/day=4", "2025-03-04"),
+        ("crawl_month=202503", "2025-03-01"),
+        ("dt=202503/batch=201210", "2025-03-01"),
+        ("Year=2025/Month=3/Day=4/Hour=9", "2025-03-04T09"),
+        ("dt=2025-03-04/hour=10", "2025-03-04T10"),
+        ("date=2025-03-04/hour=10/loaded=2025-05-31", "2025-03-04T10"),
+        ("date=2025-03-04/hour=__HIVE_DEFAULT_PARTITION__", "2025-03-04"),
+        ("day=4/hour=23/time=2025-03-04T23%3A00-05%3A00", "2025-03-05T04"),
+        ("day=2025-03-04/timestamp=1741082400", "2025-03-04T10"),
+        ("dt=2025-03-04/hour=24", "2025-03-04"),
+        ("year=2025/month=2/loaded=2025-05-31", "2025-02-01"),
+        ("year=2025/month=3/day=4/loaded=2026-05-31T08", "2025-03-04"),
+        ("dt=1970-01-01/hour=10", None),
+        ("month=3/day=4/hour=10", None),
+        ("batch=201210", None),
+    ],
+)
+def test_several_folders_make_up_one_time(store, folder, name, time):
+    (folder / name).mkdir(parents=True)
+    assert add(store, table(folder / name / "0.parquet", host=["a.example"], body=[BODY])) == []
+    expected = time and datetime.fromisoformat(time).replace(tzinfo=UTC).timestamp()
+    assert Store(store).get("a.example").good.fetched_at == expected
+
+
 def test_folders_give_a_status_and_a_crawls_week_but_a_rows_own_time_wins(store, folder):
     for host, status in ("a.example", 503), ("b.example", 200):
         (part := folder / f"crawl=CC-MAIN-2024-10/status={status}").mkdir(parents=True)
