@@ -228,6 +228,19 @@ def test_several_folders_make_up_one_time(store, folder, name, time):
     assert Store(store).get("a.example").good.fetched_at == expected
 
 
+@pytest.mark.parametrize("key", ["date", "dt"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("0.csv", "host,body\na.example,#\n"), ("0.jsonl", '{"host": "a.example", "body": "#"}\n')],
+)
+def test_folders_date_a_table_of_text_too(store, folder, key, name, text):
+    (part := folder / f"{key}=2025-03-04/hour=10").mkdir(parents=True)
+    (part / name).write_text(text)
+    assert add(store, folder) == []
+    expected = datetime(2025, 3, 4, 10, tzinfo=UTC).timestamp()
+    assert Store(store).get("a.example").good.fetched_at == expected
+
+
 def test_folders_give_a_status_and_a_crawls_week_but_a_rows_own_time_wins(store, folder):
     for host, status in ("a.example", 503), ("b.example", 200):
         (part := folder / f"crawl=CC-MAIN-2024-10/status={status}").mkdir(parents=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from robotsfast._io.paths import open_filesystem
-from robotsfast._times import seconds_of, utc_time
+from robotsfast._times import iso_time, seconds_of, utc_time
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 # A month and a crawl of Common Crawl's, and the day that each starts on in ISO 8601.
@@ -59,9 +59,10 @@ def partition_time(values: Mapping[str, str | None]) -> float | None:
     return None
 
 
-def partition_cell(values: Mapping[str, str | None], name: str) -> str | float | None:
+def partition_cell(values: Mapping[str, str | None], name: str) -> str | None:
     """The value of a folder that serves as the time column. A bare date takes day= and hour=."""
     if not re.fullmatch(r"\d{4}-?\d\d-?\d\d", values[name] or ""):
         return values[name]
     parts = {key: value for key, value in values.items() if key.lower() in ("day", "hour")}
-    return partition_time({**parts, name: values[name]}) or values[name]
+    seconds = partition_time({**parts, name: values[name]})
+    return iso_time(seconds) if seconds else values[name]
