@@ -29,7 +29,7 @@ from robotsfast._tables.header import Row, layout_by_names
 from robotsfast._tables.table import Table, values_of
 from robotsfast._text import is_placeholder
 from robotsfast._times import seconds_of
-from robotsfast.sites.importers._partitions import partition_cell, partition_time, partition_values
+from robotsfast.sites.importers._partitions import partition_time, partition_values
 
 # The names that each column goes by, the most exact first.
 COLUMN_NAMES = {
@@ -136,7 +136,7 @@ def _table_answers(
 ) -> Iterator[Answer | Skipped]:
     names = find_columns(table.name, [*table.columns, *folders], chosen, "with --{}-column")
     constants = {
-        role: partition_cell(folders, name) if role == "time" else folders[name]
+        role: folders[name]
         for role, name in names.items()
         if name in folders and find_column(table.name, table.columns, name) is None
     }
